@@ -30,6 +30,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	imagev1 "github.com/winchcd/winch/apis/image/v1"
@@ -54,7 +55,7 @@ type Env struct {
 func Scheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	apis := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, sourcev1.AddToScheme, generatorv1.AddToScheme, kustomizev1.AddToScheme, helmv2.AddToScheme,
-		notificationv1.AddToScheme, notificationv1beta3.AddToScheme, imagev1.AddToScheme)
+		notificationv1.AddToScheme, notificationv1beta3.AddToScheme, imagev1.AddToScheme, argov1.AddToScheme)
 	if err := apis.AddToScheme(scheme); err != nil {
 		panic(err)
 	}
