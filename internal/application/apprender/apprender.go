@@ -3,6 +3,7 @@ package apprender
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/winchcd/winch/internal/plan"
 	"github.com/winchcd/winch/internal/redact"
 	"github.com/winchcd/winch/internal/render"
+	"github.com/winchcd/winch/internal/render/substitute"
 )
 
 // Request says what to render.
@@ -55,17 +57,46 @@ func (e *MissingChartsError) Error() string {
 }
 
 // Renderer renders for any number of Applications at once.
-type Renderer struct{}
+type Renderer struct{ engine *render.Renderer }
 
 // New returns a Renderer that works in the given one's processes.
-func New(renderer *render.Renderer) *Renderer { return &Renderer{} }
+func New(renderer *render.Renderer) *Renderer { return &Renderer{engine: renderer} }
 
 // Render returns the objects for the consumer named by key, within ctx's deadline. It reuses that consumer's
 // last render while all that it read is unchanged. Its errors hold no secret values, and what Winch does not
 // implement is a lifecycle.Unsupported.
 func (r *Renderer) Render(ctx context.Context, key string, request Request) (*Result, error) {
-	return nil, errors.New("TODO")
+	if len(request.Inputs.Sources) != 1 || len(request.Inputs.Artifacts) != 1 {
+		return nil, errors.New("only one source can be rendered")
+	}
+	files := request.Inputs.Artifacts[0]
+	rendered, err := r.engine.Render(ctx, key, render.Source{
+		Digest: files.Digest,
+		Open:   func(ctx context.Context) (*artifact.Artifact, error) { return request.Open(ctx, files) },
+	}, render.Request{Path: request.Inputs.Sources[0].Path, Salt: request.Salt})
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{Digest: rendered.Digest, Secrets: rendered.Secrets, Types: []argov1.SourceType{argov1.SourceDirectory}}
+	for _, object := range rendered.Objects {
+		if namespace := request.App.Spec.Destination.Namespace; object.Namespace == "" && namespace != "" {
+			fields, err := substitute.Decode(object.JSON)
+			if err != nil {
+				return nil, err
+			}
+			object.Namespace, fields["metadata"].(map[string]any)["namespace"] = namespace, namespace
+			if object.JSON, err = json.Marshal(fields); err != nil {
+				return nil, err
+			}
+		}
+		manifest, err := plan.NewManifest(object.APIVersion, object.Kind, object.Namespace, object.Name, object.JSON)
+		if err != nil {
+			return nil, rendered.Secrets.Error(err)
+		}
+		result.Manifests = append(result.Manifests, manifest)
+	}
+	return result, nil
 }
 
 // Forget drops a consumer's last render, so that its next starts from scratch.
-func (r *Renderer) Forget(key string) {}
+func (r *Renderer) Forget(key string) { r.engine.Forget(key) }
