@@ -64,7 +64,9 @@ func (f *fixture) reports(short, conditionType string, parts ...string) *applica
 
 func (f *fixture) healthIs(short, health string) *application {
 	f.Helper()
-	return f.await(short, func(app *application) error { return testenv.Want(app.Status.Health.Status == health, "health %s", health) })
+	return f.await(short, func(app *application) error {
+		return testenv.Want(app.Status.Health.Status == health, "health %s", health)
+	})
 }
 
 func (f *fixture) valueIs(name, value string) {

@@ -5,6 +5,7 @@ package lifecycle
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -44,6 +45,22 @@ type Handler[T Object] interface {
 	// Forget drops what is held in memory for an object that is gone,
 	// suspended, or now another shard's.
 	Forget(key types.NamespacedName)
+}
+
+// Scoped is a Handler that works on only some of its shard's objects.
+type Scoped interface {
+	Handles(object client.Object) bool
+}
+
+// ForeignFinalizers is a Handler whose kind gets no finalizer of Winch's, because
+// its users set their own. Finalize runs for an object that has one of those.
+type ForeignFinalizers interface {
+	Finalizes(finalizer string) bool
+}
+
+// Annotated is a Handler with annotations of its own whose changes bring a pass.
+type Annotated interface {
+	Annotations() []string
 }
 
 // Outcome is how a pass ended when it did not fail.
@@ -106,22 +123,41 @@ func New[T Object](mgr *manager.Manager, empty func() T, h Handler[T]) (*Control
 		return nil, err
 	}
 	own := source.Kind(mgr.GetCache(), empty(), &handler.TypedEnqueueRequestForObject[T]{}, predicate.TypedFuncs[T]{
-		CreateFunc: func(e event.TypedCreateEvent[T]) bool { return mgr.Owns(e.Object) },
+		CreateFunc: func(e event.TypedCreateEvent[T]) bool { return c.owns(e.Object) },
 		UpdateFunc: func(e event.TypedUpdateEvent[T]) bool { return c.needsPass(e.ObjectOld, e.ObjectNew) },
 	})
 	return c, c.inner.Watch(own)
 }
 
 func (c *Controller[T]) needsPass(before, after T) bool {
-	if c.mgr.Owns(before) != c.mgr.Owns(after) {
+	if c.owns(before) != c.owns(after) {
 		return true
 	}
-	return c.mgr.Owns(after) && (before.GetGeneration() != after.GetGeneration() ||
+	if h, has := c.handler.(Annotated); has && c.owns(after) && slices.ContainsFunc(h.Annotations(), func(key string) bool {
+		return after.GetAnnotations()[key] != "" && before.GetAnnotations()[key] != after.GetAnnotations()[key]
+	}) {
+		return true
+	}
+	return c.owns(after) && (before.GetGeneration() != after.GetGeneration() ||
 		before.GetUID() != after.GetUID() ||
 		before.Suspended() != after.Suspended() ||
 		requestToken(before) != requestToken(after) ||
 		before.GetAnnotations()[meta.SyncRequestAnnotation] != after.GetAnnotations()[meta.SyncRequestAnnotation] ||
 		before.GetDeletionTimestamp().IsZero() != after.GetDeletionTimestamp().IsZero())
+}
+
+func (c *Controller[T]) owns(object T) bool {
+	h, scoped := c.handler.(Scoped)
+	return c.mgr.Owns(object) && (!scoped || h.Handles(object))
+}
+
+// isOurFinalizer also accepts one that the kind had under Flux, which nothing else would remove.
+func (c *Controller[T]) isOurFinalizer(name string) bool {
+	if h, foreign := c.handler.(ForeignFinalizers); foreign {
+		return h.Finalizes(name)
+	}
+	kind, hadAnother := any(c.empty()).(interface{ FormerFinalizer() string })
+	return name == meta.Finalizer || (hadAnother && name == kind.FormerFinalizer())
 }
 
 func requestToken(object client.Object) string {

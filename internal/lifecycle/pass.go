@@ -43,8 +43,9 @@ type Pass[T Object] struct {
 	Unverified bool
 	Started    time.Time
 
-	writer *statusWriter[T]
-	record func(events.Event)
+	writer     *statusWriter[T]
+	record     func(events.Event)
+	afterwards []func(T)
 
 	mu       sync.Mutex
 	progress *time.Timer
@@ -64,6 +65,10 @@ func (p *Pass[T]) RemoveCondition(conditionTypes ...string) {
 		apimeta.RemoveStatusCondition(&p.Object.CommonStatus().Conditions, conditionType)
 	}
 }
+
+// Afterwards edits the object's metadata or spec once the pass's status is stored, to remove a request that it
+// answers. If someone has changed the spec meanwhile, nothing is edited and another pass follows.
+func (p *Pass[T]) Afterwards(edit func(T)) { p.afterwards = append(p.afterwards, edit) }
 
 // Event records an event. The one for a failure is recorded without being asked for.
 func (p *Pass[T]) Event(event events.Event) {

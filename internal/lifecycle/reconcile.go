@@ -36,7 +36,7 @@ func (c *Controller[T]) reconcile(ctx context.Context, request reconcile.Request
 	}
 	key, object := request.NamespacedName, c.empty()
 	err := c.mgr.GetCache().Get(ctx, key, object)
-	if apierrors.IsNotFound(err) || (err == nil && !c.mgr.Owns(object)) {
+	if apierrors.IsNotFound(err) || (err == nil && !c.owns(object)) {
 		c.forget(key)
 		deleteMetrics(c.kind, key)
 		return reconcile.Result{}, nil
@@ -44,7 +44,7 @@ func (c *Controller[T]) reconcile(ctx context.Context, request reconcile.Request
 		return reconcile.Result{}, err
 	}
 	deleted := !object.GetDeletionTimestamp().IsZero()
-	if (deleted && !slices.ContainsFunc(object.GetFinalizers(), isOurFinalizer(object))) || (!deleted && object.Suspended() && !isStatic(object)) {
+	if (deleted && !slices.ContainsFunc(object.GetFinalizers(), c.isOurFinalizer)) || (!deleted && object.Suspended() && !isStatic(object)) {
 		c.forget(key)
 		recordState(c.kind, object)
 		return reconcile.Result{}, nil
@@ -74,8 +74,8 @@ func (c *Controller[T]) reconcile(ctx context.Context, request reconcile.Request
 
 // run makes one pass. Its error is that of a write to the object itself.
 func (c *Controller[T]) run(ctx context.Context, writer *statusWriter[T], m *memory, deleted bool) (reconcile.Result, error) {
-	if !deleted && !controllerutil.ContainsFinalizer(writer.saved, meta.Finalizer) {
-		if err := writer.setFinalizer(ctx, true); err != nil {
+	if _, foreign := c.handler.(ForeignFinalizers); !deleted && !foreign && !controllerutil.ContainsFinalizer(writer.saved, meta.Finalizer) {
+		if err := writer.setFinalizers(ctx, append(slices.Clone(writer.saved.GetFinalizers()), meta.Finalizer)); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
@@ -92,7 +92,7 @@ func (c *Controller[T]) run(ctx context.Context, writer *statusWriter[T], m *mem
 		return reconcile.Result{}, err
 	case err == nil && deleted:
 		announceEnd(pass, m, meta.DeletedReason, c.kind+" was deleted")
-		return reconcile.Result{}, writer.setFinalizer(ctx, false)
+		return reconcile.Result{}, c.release(ctx, writer)
 	case err == nil && outcome.Postponed:
 		return reconcile.Result{RequeueAfter: outcome.RequeueAfter, Priority: new(handler.LowPriority)}, nil
 	}
@@ -119,7 +119,11 @@ func (c *Controller[T]) run(ctx context.Context, writer *statusWriter[T], m *mem
 	}
 	recordState(c.kind, pass.Object)
 	recordPass(c.kind, pass.Object, pass.Started, err == nil && !outcome.InProgress && !pass.Unverified)
-	return result, nil
+	return result, writer.edit(saveCtx, pass.afterwards)
+}
+
+func (c *Controller[T]) release(ctx context.Context, writer *statusWriter[T]) error {
+	return writer.setFinalizers(ctx, slices.DeleteFunc(slices.Clone(writer.saved.GetFinalizers()), c.isOurFinalizer))
 }
 
 func (c *Controller[T]) newPass(writer *statusWriter[T], m *memory) *Pass[T] {

@@ -35,5 +35,5 @@ func (c *Controller[T]) retire(ctx context.Context, writer *statusWriter[T], m *
 		return err
 	}
 	announceEnd(pass, m, meta.SucceededReason, c.kind+" needs no more reconciling")
-	return writer.setFinalizer(ctx, false)
+	return c.release(ctx, writer)
 }

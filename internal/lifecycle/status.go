@@ -15,7 +15,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/winchcd/winch/apis/meta"
 )
@@ -34,6 +33,8 @@ type statusWriter[T Object] struct {
 	empty  func() T
 	// saved has the pass's spec, and the status and resource version last known to be stored.
 	saved T
+	// storedGeneration is set once the object is found to have been edited during the pass.
+	storedGeneration int64
 }
 
 // save writes object's status if it differs from the stored one.
@@ -81,6 +82,7 @@ func (w *statusWriter[T]) catchUp(ctx context.Context) error {
 		return errSuperseded
 	}
 	w.saved.SetResourceVersion(stored.GetResourceVersion())
+	w.storedGeneration = stored.GetGeneration()
 	return nil
 }
 
@@ -104,14 +106,10 @@ func (w *statusWriter[T]) tidyConditions(object T) {
 	})
 }
 
-// setFinalizer adds or removes the finalizer. A conflict ends the pass.
-func (w *statusWriter[T]) setFinalizer(ctx context.Context, present bool) error {
+// setFinalizers replaces the finalizers. A conflict ends the pass.
+func (w *statusWriter[T]) setFinalizers(ctx context.Context, finalizers []string) error {
 	object := clone(w.saved)
-	if present {
-		controllerutil.AddFinalizer(object, meta.Finalizer)
-	} else {
-		object.SetFinalizers(slices.DeleteFunc(object.GetFinalizers(), isOurFinalizer(object)))
-	}
+	object.SetFinalizers(finalizers)
 	if err := w.client.Patch(ctx, object, client.MergeFromWithOptions(w.saved, client.MergeFromWithOptimisticLock{})); err != nil {
 		return fmt.Errorf("writing the finalizer: %w", err)
 	}
@@ -120,12 +118,23 @@ func (w *statusWriter[T]) setFinalizer(ctx context.Context, present bool) error 
 	return nil
 }
 
-// isOurFinalizer also accepts one that the kind had under Flux, which nothing else would remove.
-func isOurFinalizer(object Object) func(string) bool {
-	kind, hadAnother := object.(interface{ FormerFinalizer() string })
-	return func(name string) bool {
-		return name == meta.Finalizer || (hadAnother && name == kind.FormerFinalizer())
+// edit changes the object outside its status, unless its spec has changed since the pass read it.
+func (w *statusWriter[T]) edit(ctx context.Context, edits []func(T)) error {
+	if len(edits) == 0 {
+		return nil
 	}
+	if w.storedGeneration > w.saved.GetGeneration() {
+		return errSuperseded
+	}
+	object := clone(w.saved)
+	for _, edit := range edits {
+		edit(object)
+	}
+	if err := w.client.Patch(ctx, object, client.MergeFromWithOptions(w.saved, client.MergeFromWithOptimisticLock{})); err != nil {
+		return fmt.Errorf("removing what was answered: %w", err)
+	}
+	w.saved = object
+	return nil
 }
 
 func statusJSON(object Object) (json.RawMessage, error) {
