@@ -55,6 +55,8 @@ type Applier struct {
 	previews map[inventory.ID]*object
 	// checks holds the objects of the last Health call that are not managed here.
 	checks map[inventory.ID]*object
+	// leftovers holds the objects of the last Leftovers call.
+	leftovers map[inventory.ID]*leftover
 }
 
 // object is a manifest, its place in the cluster, and what is known of it there.
@@ -100,6 +102,7 @@ func (a *Applier) Distrust() {
 	clear(a.objects)
 	clear(a.previews)
 	clear(a.checks)
+	clear(a.leftovers)
 }
 
 // Reconsider makes the next Sync write the objects whose drift was left alone, or could not be healed.

@@ -28,6 +28,8 @@ type Policy struct {
 	Ignore      IgnoreRules
 	// Release is set if the objects are those of a Helm release.
 	Release *Release
+	// Application is set if the objects are those of an Application.
+	Application *Application
 }
 
 // OwnerLabels are the keys of the labels that name an object's applier.
