@@ -69,17 +69,23 @@ func New(ctx context.Context, mgr *manager.Manager, options Options) (*Namespace
 		return nil, err
 	}
 	n := &Namespace{Name: options.namespace, others: options.applicationNamespaces}
-	n.secrets, err = cache.New(mgr.GetConfig(), cache.Options{
+	if n.secrets, err = n.NewCache(mgr, map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: typed}}); err != nil {
+		return nil, err
+	}
+	n.informer, err = n.secrets.GetInformer(ctx, &corev1.Secret{})
+	return n, err
+}
+
+// NewCache adds to mgr a cache of this namespace alone.
+func (n *Namespace) NewCache(mgr *manager.Manager, kinds map[client.Object]cache.ByObject) (cache.Cache, error) {
+	objects, err := cache.New(mgr.GetConfig(), cache.Options{
 		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
-		DefaultNamespaces: map[string]cache.Config{n.Name: {}}, DefaultLabelSelector: typed, DefaultTransform: cache.TransformStripManagedFields(),
+		DefaultNamespaces: map[string]cache.Config{n.Name: {}}, ByObject: kinds, DefaultTransform: cache.TransformStripManagedFields(),
 	})
 	if err != nil {
 		return nil, err
 	}
-	if n.informer, err = n.secrets.GetInformer(ctx, &corev1.Secret{}); err != nil {
-		return nil, err
-	}
-	return n, mgr.Add(startedFirst{n.secrets})
+	return objects, mgr.Add(startedFirst{objects})
 }
 
 // startedFirst has the manager fill a cache before any controller runs. An empty one would read as having no clusters.

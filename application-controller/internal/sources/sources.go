@@ -1,37 +1,42 @@
 // Package sources makes, shares and removes the source objects that Applications and ApplicationSets read.
+//
+// A source's name is a hash of what it fetches and of which Secrets it signs in with, so every
+// shard arrives at the same object, and none needs to know who else reads it.
 package sources
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/maphash"
+	"sync"
 	"time"
 
 	"github.com/spf13/pflag"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	toolscache "k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	ctrlmanager "sigs.k8s.io/controller-runtime/pkg/manager"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
-	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/application-controller/internal/control"
 	"github.com/winchcd/winch/internal/lifecycle"
 	"github.com/winchcd/winch/internal/manager"
 	"github.com/winchcd/winch/internal/refwatch"
 )
 
-var errTODO = errors.New("TODO")
+// +kubebuilder:rbac:groups=source.toolkit.fluxcd.io,resources=gitrepositories;helmrepositories;helmcharts;ocirepositories,verbs=get;list;watch;create;update;patch;delete
+// +kubebuilder:rbac:groups="",resources=secrets,verbs=get;list;watch;create;update;delete
+// +kubebuilder:rbac:groups=argoproj.io,resources=applications;applicationsets,verbs=list;watch
+
+const shortestInterval = time.Second
 
 // Options are the flags about sources.
-type Options struct{ pollInterval time.Duration }
+type Options struct{ pollInterval, gracePeriod time.Duration }
 
 // BindFlags adds the options' flags.
 func (o *Options) BindFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.pollInterval, "poll-interval", 2*time.Minute, "How often a source is asked for a new revision.")
+	flags.DurationVar(&o.gracePeriod, "source-grace-period", 10*time.Minute, "How long a source that nothing reads is kept.")
 }
 
 // Provider is safe for concurrent use. It removes a source object once no status.winch.sources,
@@ -40,25 +45,26 @@ type Provider struct {
 	mgr       *manager.Manager
 	namespace *control.Namespace
 	options   Options
+	// local has the Secrets that were made here, and the ConfigMaps of trust.
+	local     cache.Cache
 	listeners []func(argov1.SourceReference)
+
+	seed  maphash.Seed
+	locks [256]sync.Mutex
+	// asked holds, for each SourceReference, when this process last wanted it.
+	asked sync.Map
 }
 
 // New adds a Provider's watches and its collector to mgr.
 func New(ctx context.Context, mgr *manager.Manager, namespace *control.Namespace, options Options) (*Provider, error) {
-	p := &Provider{mgr: mgr, namespace: namespace, options: options}
-	informer, err := mgr.GetCache().GetInformer(ctx, &sourcev1.GitRepository{})
-	if err != nil {
+	if min(options.pollInterval, options.gracePeriod) < shortestInterval {
+		return nil, fmt.Errorf("--poll-interval and --source-grace-period must be at least %s", shortestInterval)
+	}
+	p := &Provider{mgr: mgr, namespace: namespace, options: options, seed: maphash.MakeSeed()}
+	if err := p.watch(ctx); err != nil {
 		return nil, err
 	}
-	notify := func(item any) {
-		if repo, ok := item.(*sourcev1.GitRepository); ok && repo.Namespace == namespace.Name {
-			for _, changed := range p.listeners {
-				changed(argov1.SourceReference{Kind: sourcev1.GitRepositoryKind, Name: repo.Name})
-			}
-		}
-	}
-	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{AddFunc: notify, UpdateFunc: func(_, after any) { notify(after) }, DeleteFunc: notify})
-	return p, err
+	return p, mgr.Add(ctrlmanager.RunnableFunc((&collector{Provider: p}).run))
 }
 
 // Request names what to read.
@@ -71,7 +77,7 @@ type Request struct {
 	SignatureKeys []argov1.SignatureKey
 	// Interval asks for polls more often than the default. It may be zero.
 	Interval time.Duration
-	// Refs reads the ConfigMaps with known hosts, certificates and keys, and brings the consumer back when they change.
+	// Refs is not read: OnChange reports changes to the ConfigMaps too.
 	Refs *refwatch.Reader
 }
 
@@ -89,63 +95,86 @@ type Found struct {
 // request when all is as it should be. With no artifact yet, the error is a lifecycle.Failure: Waiting while
 // nothing is wrong, and otherwise the source's own cause.
 func (p *Provider) Find(ctx context.Context, request Request) (Found, error) {
-	url, revision := request.Source.RepoURL, request.Source.TargetRevision
-	ref := &sourcev1.GitReference{Branch: revision}
-	switch {
-	case revision == "" || revision == "HEAD":
-		ref = &sourcev1.GitReference{Name: "HEAD"}
-	case len(revision) == 40:
-		ref = &sourcev1.GitReference{Commit: revision}
+	w, err := readSource(request)
+	if err != nil {
+		return Found{}, err
 	}
-	sum := sha256.Sum256(fmt.Append(nil, url, *ref))
-	found := Found{Reference: argov1.SourceReference{Kind: sourcev1.GitRepositoryKind, Name: fmt.Sprintf("git-%x", sum[:10])}}
-	repo := &sourcev1.GitRepository{ObjectMeta: metav1.ObjectMeta{Namespace: p.namespace.Name, Name: found.Reference.Name}}
-	err := p.mgr.GetCache().Get(ctx, client.ObjectKeyFromObject(repo), repo)
-	if apierrors.IsNotFound(err) {
-		repo.Spec = sourcev1.GitRepositorySpec{URL: url, Reference: ref, Interval: metav1.Duration{Duration: p.options.pollInterval}, Ignore: new("!*")}
-		err = client.IgnoreAlreadyExists(p.mgr.GetClient().Create(ctx, repo))
+	known, err := p.knownCredentials(ctx, request.Project)
+	if err != nil {
+		return Found{}, err
 	}
+	w.credentials = known.choose(w.address, known.repositoryAt(w.address, false))
+	return p.provide(ctx, w, request.Interval)
+}
+
+// FindDependency is Find for a chart that another depends on. The request's Source is not read, nor are its
+// SignatureKeys. permit judges the repository's URL, with any alias resolved, before anything is made.
+func (p *Provider) FindDependency(ctx context.Context, chart argov1.ChartDependency, request Request, permit func(repoURL string) error) (Found, error) {
+	known, err := p.knownCredentials(ctx, request.Project)
+	if err != nil {
+		return Found{}, err
+	}
+	w, err := readDependency(chart, known)
+	if err != nil {
+		return Found{}, fmt.Errorf("the dependency '%s': %w", chart.Name, err)
+	}
+	if err := permit(w.address.String()); err != nil {
+		return Found{}, err
+	}
+	return p.provide(ctx, w, request.Interval)
+}
+
+func (p *Provider) provide(ctx context.Context, w wish, interval time.Duration) (Found, error) {
+	names, err := p.namesOf(ctx, w)
+	if err != nil {
+		return Found{}, err
+	}
+	found := Found{Reference: names[len(names)-1]}
+	trusted, err := p.readTrust(ctx)
 	if err != nil {
 		return found, err
 	}
-	if ready := lifecycle.Ready(repo); ready != nil && ready.Status == metav1.ConditionFalse {
-		found.Failure = lifecycle.Retry(ready.Reason, errors.New(ready.Message), p.mgr.Options.RequeueDependency)
+	blueprints, err := w.blueprints(names, trusted)
+	if err != nil {
+		return found, err
 	}
-	if found.Artifact = repo.Status.Artifact; found.Artifact != nil {
+	if interval <= 0 || interval > p.options.pollInterval {
+		interval = p.options.pollInterval
+	}
+	var objects []source
+	for _, b := range blueprints {
+		object, err := p.realize(ctx, b, max(interval, shortestInterval))
+		if err != nil {
+			return found, err
+		}
+		objects = append(objects, object)
+	}
+	if found.Failure, err = p.failureOf(ctx, names, objects, w.credentials); err != nil {
+		return found, err
+	}
+	switch found.Artifact = objects[len(objects)-1].GetArtifact(); {
+	case found.Artifact != nil:
 		return found, nil
-	}
-	if found.Failure != nil {
+	case found.Failure != nil:
 		return found, found.Failure
 	}
-	return found, lifecycle.Wait(meta.ArtifactFailedReason, errors.New("the source has no artifact yet"), p.mgr.Options.RequeueDependency)
-}
-
-// FindDependency is Find for a chart that another depends on. The request's Source is not read.
-// permit judges the repository's URL, with any alias resolved, before anything is made.
-func (p *Provider) FindDependency(ctx context.Context, chart argov1.ChartDependency, request Request, permit func(repoURL string) error) (Found, error) {
-	return Found{}, errTODO
-}
-
-// Refresh asks for a look upstream that begins no earlier than since, and reports whether one has ended, well or
-// badly. It does not wait: OnChange says when to ask again. Many consumers that ask at once share few looks.
-func (p *Provider) Refresh(ctx context.Context, source argov1.SourceReference, since time.Time) (done bool, err error) {
-	repo := &sourcev1.GitRepository{}
-	if err := p.mgr.GetCache().Get(ctx, client.ObjectKey{Namespace: p.namespace.Name, Name: source.Name}, repo); err != nil {
-		return false, client.IgnoreNotFound(err)
-	}
-	handled := repo.Status.LastHandledReconcileAt
-	if at, err := time.Parse(time.RFC3339Nano, handled); repo.Spec.Suspend || (err == nil && !at.Before(since)) {
-		return true, nil
-	}
-	if token := repo.Annotations[meta.RequestedAtAnnotation]; token != "" && token != handled {
-		return false, nil
-	}
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, meta.RequestedAtAnnotation, time.Now().Format(time.RFC3339Nano))
-	return false, p.mgr.GetClient().Patch(ctx, repo, client.RawPatch(types.MergePatchType, patch))
+	return found, p.waitFor(found.Reference, "has no artifact yet")
 }
 
 // OnChange calls changed, which must not block, when what Find or Refresh would say of a source may have changed.
 // The zero reference means any source, as after a change to credentials. Call it before the manager starts.
 func (p *Provider) OnChange(changed func(argov1.SourceReference)) {
 	p.listeners = append(p.listeners, changed)
+}
+
+func (p *Provider) describe(ref argov1.SourceReference) string {
+	return fmt.Sprintf("%s '%s/%s'", ref.Kind, p.namespace.Name, ref.Name)
+}
+
+func (p *Provider) waitFor(ref argov1.SourceReference, state string) error {
+	return lifecycle.Wait(meta.ArtifactFailedReason, errors.New(p.describe(ref)+" "+state), p.mgr.Options.RequeueDependency)
+}
+
+func invalid(format string, args ...any) error {
+	return lifecycle.Stall(argov1.InvalidSpecReason, fmt.Errorf(format, args...))
 }
