@@ -3,11 +3,13 @@
 package access
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/winchcd/winch/internal/text"
@@ -31,12 +33,26 @@ func (s *Secret) Text(key string) string {
 // Word returns an entry without any white space around it.
 func (s *Secret) Word(key string) string { return strings.TrimSpace(s.Text(key)) }
 
+// Flag returns an entry that is true or false. A missing one is false.
+func (s *Secret) Flag(key string) bool {
+	value, err := strconv.ParseBool(cmp.Or(s.Word(key), "false"))
+	if err != nil && s.Err == nil {
+		s.Err = fmt.Errorf("%s is neither true nor false", key)
+	}
+	return value
+}
+
+// SkipVerifyKey is the entry that leaves a server's certificate or host key unchecked. It is in the
+// Secret, and not in a spec, because it is the Secret's credentials that it puts at risk.
+const SkipVerifyKey = "insecureSkipVerify"
+
 // TLS says whom to trust and who we are, in PEM. The zero value trusts the system's authorities.
 type TLS struct {
 	authorities, certificate, key string
+	skipVerify                    bool
 }
 
-// ReadTLS takes ca.crt, tls.crt and tls.key from a Secret's data, or caFile, certFile and keyFile.
+// ReadTLS takes SkipVerifyKey, ca.crt, tls.crt and tls.key from a Secret's data, or caFile, certFile and keyFile.
 func ReadTLS(data map[string][]byte) (TLS, error) {
 	secret := &Secret{Data: data}
 	pick := func(key, legacy string) string {
@@ -47,6 +63,7 @@ func ReadTLS(data map[string][]byte) (TLS, error) {
 	}
 	caKey, certKey, keyKey := pick("ca.crt", "caFile"), pick("tls.crt", "certFile"), pick("tls.key", "keyFile")
 	t := TLS{authorities: secret.Text(caKey), certificate: secret.Text(certKey), key: secret.Text(keyKey)}
+	t.skipVerify = secret.Flag(SkipVerifyKey)
 	switch {
 	case secret.Err != nil:
 		return TLS{}, secret.Err
@@ -63,14 +80,19 @@ func ReadTLS(data map[string][]byte) (TLS, error) {
 }
 
 // WithoutClientCertificate keeps only what is safe to use with another host.
-func (t TLS) WithoutClientCertificate() TLS { return TLS{authorities: t.authorities} }
+func (t TLS) WithoutClientCertificate() TLS {
+	return TLS{authorities: t.authorities, skipVerify: t.skipVerify}
+}
+
+// SkipsVerification reports whether any certificate is accepted.
+func (t TLS) SkipsVerification() bool { return t.skipVerify }
 
 // String keeps the key out of logs.
 func (TLS) String() string { return "TLS settings" }
 
 // Config returns a new configuration, which trusts the system's authorities too.
 func (t TLS) Config() *tls.Config {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, InsecureSkipVerify: t.skipVerify}
 	if t.authorities != "" {
 		var err error
 		if config.RootCAs, err = x509.SystemCertPool(); err != nil {

@@ -34,6 +34,9 @@ func (id Identity) proxyFor(request *http.Request) *url.URL {
 
 // VerifyTLS refuses an object's own authorities. With those and a proxy or a DNS name, its author could pose as the cloud.
 func VerifyTLS(tls access.TLS) error {
+	if tls.SkipsVerification() {
+		return fmt.Errorf("%s would let another server pose as the cloud, %w", access.SkipVerifyKey, ErrRefused)
+	}
 	if tls.WithoutClientCertificate() != (access.TLS{}) {
 		return fmt.Errorf("a ca.crt would let another server pose as the cloud, %w", ErrRefused)
 	}

@@ -15,7 +15,7 @@ import (
 
 // GitURL parses a GitRepository's URL, and checks that its provider fits.
 func GitURL(spec *sourcev1.GitRepositorySpec) (git.URL, error) {
-	u, err := git.ParseURL(spec.URL)
+	u, err := git.ParseAddress(spec.URL)
 	switch {
 	case err != nil:
 		return u, stall(sourcev1.URLInvalidReason, fmt.Errorf("spec.url: %w", err))
@@ -33,6 +33,14 @@ func GitRef(ref *sourcev1.GitReference) git.Ref {
 		return git.Ref{}
 	}
 	return git.Ref{Commit: ref.Commit, Name: ref.Name, Tag: ref.Tag, SemVer: ref.SemVer, Branch: ref.Branch}
+}
+
+// SelectedRef is what a GitRepository follows.
+func SelectedRef(spec *sourcev1.GitRepositorySpec) git.Ref {
+	if spec.Revision != "" {
+		return git.Ref{Revision: spec.Revision, TagPrefix: spec.TagPrefix}
+	}
+	return GitRef(spec.Reference)
 }
 
 // UsesCloud reports whether a GitRepository signs in with a cloud identity.

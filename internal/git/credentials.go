@@ -20,6 +20,8 @@ type Credentials struct {
 	identities         []ssh.Signer
 	knownHosts         *knownHosts
 	app                *githubapp.App
+	// anyHostKey leaves the SSH key of the repository's own host unchecked.
+	anyHostKey bool
 }
 
 // ReadCredentials takes what is needed to reach the URL from a Secret's data,
@@ -54,7 +56,8 @@ func (c *Credentials) readHTTP(secret *access.Secret) error {
 
 func (c *Credentials) readSSH(secret *access.Secret) error {
 	identity, hosts := secret.Text("identity"), secret.Text("known_hosts")
-	if identity == "" || hosts == "" {
+	anyHostKey := secret.Flag(access.SkipVerifyKey)
+	if identity == "" || (hosts == "" && !anyHostKey) {
 		return errors.New("SSH needs both identity and known_hosts")
 	}
 	key, err := readIdentity(secret)
@@ -62,6 +65,7 @@ func (c *Credentials) readSSH(secret *access.Secret) error {
 		return err
 	}
 	*c, err = SSHCredentials([]ssh.Signer{key}, hosts)
+	c.anyHostKey = anyHostKey
 	return err
 }
 

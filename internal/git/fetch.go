@@ -32,6 +32,9 @@ func (s *Snapshot) Revision() string { return s.revision() }
 // Commit is the commit's hash.
 func (s *Snapshot) Commit() string { return s.commit.String() }
 
+// HasTag reports whether the commit was reached through an annotated tag.
+func (s *Snapshot) HasTag() bool { return s.object != s.commit }
+
 // Subject is the first line of the commit's message.
 func (s *Snapshot) Subject() string {
 	_, message, _ := strings.Cut(string(s.head.payload), "\n\n")
@@ -81,6 +84,13 @@ func (r *Remote) Fetch(ctx context.Context, target Target, limits Limits) (*Snap
 }
 
 func (r *Remote) fetch(ctx context.Context, into *store, target Target) (*Snapshot, error) {
+	if target.abbreviation != "" {
+		commit, err := r.downloadAbbreviated(ctx, into, target.abbreviation)
+		if err != nil {
+			return nil, err
+		}
+		return r.snapshot(into, candidate{object: commit, commit: commit})
+	}
 	var err error
 	switch first := target.candidates[0]; {
 	case target.pinned && first.label != "":

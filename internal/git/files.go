@@ -42,16 +42,23 @@ type Selection struct {
 	Directories []string
 	// Submodules fetches submodules, at any depth. Otherwise they are empty directories.
 	Submodules bool
+	// Links replaces symbolic links by copies of their targets. Otherwise they are left out. It needs every directory.
+	Links bool `json:",omitempty"`
 }
 
-// Files lists the snapshot's files, each after its directory. Symbolic links are left out.
+// Files lists the snapshot's files, each after its directory.
 func (s *Snapshot) Files(ctx context.Context, selection Selection) ([]File, error) {
-	w := &walker{store: s.store, selection: selection, missing: slices.Clone(selection.Directories)}
+	w := &walker{store: s.store, selection: selection, missing: slices.Clone(selection.Directories), links: map[string]string{}}
 	if err := w.walkCommit(ctx, &module{remote: s.remote}, s.commit); err != nil {
 		return nil, err
 	}
 	if len(w.missing) > 0 {
 		return nil, fmt.Errorf("the sparse checkout names %q, which is not a directory in %s", w.missing[0], s.Revision())
+	}
+	if len(w.links) > 0 {
+		if err := w.copyLinks(ctx); err != nil {
+			return nil, err
+		}
 	}
 	return w.files, nil
 }
@@ -71,6 +78,8 @@ type walker struct {
 	selection Selection
 	missing   []string
 	files     []File
+	// links maps the paths of symbolic links to their text.
+	links map[string]string
 
 	regularFiles, entries, pathBytes int
 	size                             int64
@@ -114,7 +123,6 @@ func (w *walker) walkTree(ctx context.Context, m *module, dir string, tree plumb
 
 // admit checks a directory's names, and counts the memory that they take, before any is followed.
 func (w *walker) admit(dir string, entries []object.TreeEntry) error {
-	room := 2*w.store.limits.Files + spareObjects
 	seen := map[string]bool{}
 	for _, entry := range entries {
 		length := len(dir) + len(entry.Name)
@@ -122,10 +130,19 @@ func (w *walker) admit(dir string, entries []object.TreeEntry) error {
 			return fmt.Errorf("the directory %.200q has an entry %.200q, which Git would refuse to check out", "/"+dir, entry.Name)
 		}
 		seen[entry.Name] = true
-		w.entries++
-		if w.pathBytes += length; w.entries > room || w.pathBytes/averagePathLength > room {
-			return ErrTooManyFiles
+		if err := w.count(length); err != nil {
+			return err
 		}
+	}
+	return nil
+}
+
+// count counts one path that is held in memory.
+func (w *walker) count(length int) error {
+	room := 2*w.store.limits.Files + spareObjects
+	w.entries++
+	if w.pathBytes += length; w.entries > room || w.pathBytes/averagePathLength > room {
+		return ErrTooManyFiles
 	}
 	return nil
 }
@@ -136,6 +153,9 @@ func isSafeName(name string) bool {
 
 func (w *walker) visit(ctx context.Context, m *module, name string, entry object.TreeEntry) error {
 	isDir := entry.Mode == filemode.Dir || entry.Mode == filemode.Submodule
+	if entry.Mode == filemode.Symlink && w.selection.Links {
+		return w.addLink(name, entry)
+	}
 	if entry.Mode == filemode.Symlink || !w.selects(name, isDir) {
 		return nil
 	}
@@ -173,15 +193,21 @@ func (w *walker) addFile(name string, entry object.TreeEntry) error {
 	if err != nil {
 		return fmt.Errorf("%q: %w", name, err)
 	}
-	if w.regularFiles++; w.regularFiles > w.store.limits.Files {
-		return ErrTooManyFiles
-	}
-	if w.size += content.size; w.size > w.store.limits.Size {
-		return ErrTooLarge
-	}
 	file := File{Path: name, Mode: 0o644, Content: w.store.open(content)}
 	if entry.Mode == filemode.Executable {
 		file.Mode = 0o755
+	}
+	return w.add(file)
+}
+
+func (w *walker) add(file File) error {
+	if !file.Mode.IsDir() {
+		if w.regularFiles++; w.regularFiles > w.store.limits.Files {
+			return ErrTooManyFiles
+		}
+		if w.size += file.Content.Size(); w.size > w.store.limits.Size {
+			return ErrTooLarge
+		}
 	}
 	w.files = append(w.files, file)
 	return nil

@@ -75,12 +75,8 @@ func (r *Remote) downloadHistory(ctx context.Context, into *store, request packR
 		if err := into.truncate(before); err != nil {
 			return false, err
 		}
-		err := r.download(ctx, into, request)
-		if errors.Is(err, ErrTooLarge) || errors.Is(err, ErrTooManyFiles) {
-			err = fmt.Errorf("%w: %w", err, ErrWithHistory)
-		}
-		if err != nil {
-			return false, err
+		if err := r.download(ctx, into, request); err != nil {
+			return false, withHistory(err)
 		}
 		found, complete, err := into.search(tips, commit)
 		if err != nil || found || complete {
@@ -88,6 +84,13 @@ func (r *Remote) downloadHistory(ctx context.Context, into *store, request packR
 		}
 	}
 	return false, nil
+}
+
+func withHistory(err error) error {
+	if errors.Is(err, ErrTooLarge) || errors.Is(err, ErrTooManyFiles) {
+		return fmt.Errorf("%w: %w", err, ErrWithHistory)
+	}
+	return err
 }
 
 // Beneath returns the newest commit of tip's history that is a merge, a root, or has another committer's address.

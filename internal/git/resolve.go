@@ -23,10 +23,14 @@ const (
 // threeComponents keeps out tags such as v1 and v1.2, which the semver library would complete.
 var threeComponents = regexp.MustCompile(`^v?\d+\.\d+\.\d+`)
 
+var errEmpty = errors.New("the repository is empty")
+
 // Ref selects a commit. The first field that is set wins, except that Branch
 // beside Commit demands that the branch contain the commit.
 type Ref struct {
 	Commit, Name, Tag, SemVer, Branch string
+	// Revision stands in for all of those: the listing shows which it is. TagPrefix goes with it.
+	Revision, TagPrefix string
 }
 
 // Validate reports faults that no remote could mend.
@@ -56,7 +60,7 @@ func (r Ref) SelectsTag() bool {
 // FollowedBranch is the branch whose tip is selected. It is empty for a commit, a tag or another ref.
 func (r Ref) FollowedBranch() string {
 	switch {
-	case r.Commit != "" || r.SelectsTag():
+	case r.Commit != "" || r.Revision != "" || r.SelectsTag():
 		return ""
 	case r.Name == "":
 		return cmp.Or(r.Branch, defaultBranch)
@@ -100,6 +104,8 @@ type Target struct {
 	candidates []candidate
 	// pinned is set when the commit was named by its hash.
 	pinned bool
+	// abbreviation is the start of a commit's hash. There are no candidates then.
+	abbreviation string
 }
 
 type candidate struct {
@@ -115,7 +121,7 @@ func (t Target) String() string {
 	for _, c := range t.candidates {
 		parts = append(parts, c.revision()+" "+c.object.String())
 	}
-	return strings.Join(parts, " ")
+	return t.abbreviation + strings.Join(parts, " ")
 }
 
 // Revision is the revision that a fetch will give, or empty if only the fetch can tell.
@@ -138,6 +144,9 @@ func (r *Remote) Resolve(ctx context.Context, ref Ref) (Target, error) {
 	if err := ref.Validate(); err != nil {
 		return Target{}, err
 	}
+	if isHash(ref.Revision) {
+		ref = Ref{Commit: ref.Revision}
+	}
 	if ref.Commit != "" {
 		commit := plumbing.NewHash(ref.Commit)
 		return Target{pinned: true, candidates: []candidate{{label: ref.Branch, object: commit, commit: commit}}}, nil
@@ -146,11 +155,16 @@ func (r *Remote) Resolve(ctx context.Context, ref Ref) (Target, error) {
 	if err != nil {
 		return Target{}, r.explain(ctx, "listing", err)
 	}
-	candidates, err := server.resolve(ref)
+	var target Target
+	if ref.Revision != "" {
+		target, err = server.resolveRevision(ref.Revision, ref.TagPrefix)
+	} else {
+		target.candidates, err = server.resolve(ref)
+	}
 	if err != nil {
 		return Target{}, fmt.Errorf("%s: %w", r.url, err)
 	}
-	return Target{candidates: candidates}, nil
+	return target, nil
 }
 
 // Tip is the branch's commit in the listing that Resolve uses, or empty if there is no such branch.
@@ -169,13 +183,13 @@ func (l *listing) resolve(ref Ref) ([]candidate, error) {
 	kind, prefix, label := "branch", branchPrefix, cmp.Or(ref.Branch, defaultBranch)
 	switch {
 	case len(l.refs) == 0:
-		return nil, errors.New("the repository is empty")
+		return nil, errEmpty
 	case ref.Name != "":
 		kind, prefix, label = "ref", "", ref.Name
 	case ref.Tag != "":
 		kind, prefix, label = "tag", tagPrefix, ref.Tag
 	case ref.SemVer != "":
-		return l.highestTags(ref.SemVer)
+		return l.highestTags(ref.SemVer, func(tag string) (string, bool) { return tag, threeComponents.MatchString(tag) })
 	}
 	found, ok := l.find(prefix, label)
 	if !ok && ref == (Ref{}) {
@@ -193,7 +207,8 @@ func (l *listing) find(prefix, label string) (candidate, bool) {
 	return candidate{label: label, object: object, commit: cmp.Or(l.refs[name+peeledSuffix], object)}, ok
 }
 
-func (l *listing) highestTags(versionRange string) ([]candidate, error) {
+// highestTags takes from versionOf whether a tag counts, and which part of it is the version.
+func (l *listing) highestTags(versionRange string, versionOf func(tag string) (string, bool)) ([]candidate, error) {
 	constraint, err := semver.NewConstraint(versionRange)
 	if err != nil {
 		return nil, err
@@ -202,10 +217,11 @@ func (l *listing) highestTags(versionRange string) ([]candidate, error) {
 	var tied []candidate
 	for name := range l.refs {
 		tag, isTag := strings.CutPrefix(name, tagPrefix)
-		if !isTag || !threeComponents.MatchString(tag) {
+		text, counts := versionOf(tag)
+		if !isTag || !counts {
 			continue
 		}
-		version, err := semver.NewVersion(tag)
+		version, err := semver.NewVersion(text)
 		if err != nil || !constraint.Check(version) {
 			continue
 		}

@@ -43,8 +43,9 @@ func (t *sshTransport) advertisement(ctx context.Context) (io.ReadCloser, error)
 		return nil, err
 	}
 	path := t.remote.url.parsed.Path
-	if strings.HasPrefix(path, "/~") {
-		path = path[1:]
+	// The server would take a path that starts with a dash for an option.
+	if strings.HasPrefix(path, "/~") || (t.remote.url.relative && !strings.HasPrefix(path, "/-")) {
+		path = strings.TrimPrefix(path, "/")
 	}
 	if err := session.Start(t.service + " '" + strings.ReplaceAll(path, "'", `'\''`) + "'"); err != nil {
 		return nil, err
@@ -71,6 +72,9 @@ func (t *sshTransport) dial(ctx context.Context) (*ssh.Client, error) {
 		Auth:              []ssh.AuthMethod{ssh.PublicKeys(credentials.identities...)},
 		HostKeyCallback:   credentials.knownHosts.check,
 		HostKeyAlgorithms: narrow(options.SSHHostKeyAlgorithms, credentials.knownHosts.algorithms(address)),
+	}
+	if credentials.anyHostKey && t.remote.home.vouchesFor(u) {
+		config.HostKeyCallback, config.HostKeyAlgorithms = ssh.InsecureIgnoreHostKey(), options.SSHHostKeyAlgorithms
 	}
 	conn, err := dialThrough(ctx, options.Proxy, address)
 	if err != nil {

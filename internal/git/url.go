@@ -18,6 +18,16 @@ var schemes = []string{"http", "https", schemeSSH}
 // URL is the address of a remote repository. Printing it never shows credentials.
 type URL struct {
 	parsed url.URL
+	// relative is set if the path is sent without its first slash, so that it starts in the user's home.
+	relative bool
+}
+
+// ParseAddress is ParseURL, and also takes Git's short form, user@host:path.
+func ParseAddress(raw string) (URL, error) {
+	expanded := ExpandSCP(raw)
+	u, err := ParseURL(expanded)
+	u.relative = expanded != raw && !strings.Contains(raw, ":/")
+	return u, err
 }
 
 // ParseURL parses an http, https or ssh URL. Its errors do not quote the URL,
@@ -63,6 +73,9 @@ func (u URL) submodule(raw string) (URL, error) {
 	if strings.HasPrefix(raw, "./") || strings.HasPrefix(raw, "../") {
 		u.parsed.Path, u.parsed.RawPath = path.Join("/", u.parsed.Path, raw), ""
 		return u, nil
+	}
+	if u.relative {
+		return ParseAddress(raw)
 	}
 	return ParseURL(ExpandSCP(raw))
 }

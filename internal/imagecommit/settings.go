@@ -55,6 +55,8 @@ func Read(automation *imagev1.ImageUpdateAutomation, repo *sourcev1.GitRepositor
 	ref := repo.Spec.Reference
 	if spec.Checkout != nil {
 		ref = &spec.Checkout.Reference
+	} else if repo.Spec.Revision != "" {
+		return nil, invalid(errors.New("spec.git.checkout is needed, because the GitRepository has spec.revision and no spec.ref"))
 	}
 	s.Checkout = connect.GitRef(ref)
 	s.CheckoutBranch = s.Checkout.FollowedBranch()

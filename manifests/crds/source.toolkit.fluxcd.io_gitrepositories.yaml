@@ -99,6 +99,11 @@ spec:
                 description: Interval is how often the remote is asked for a new commit.
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
+              keepAllFiles:
+                description: |-
+                  KeepAllFiles turns off the built-in ignore patterns and .sourceignore
+                  files. It cannot be combined with ignore.
+                type: boolean
               provider:
                 description: |-
                   Provider selects how to authenticate: generic uses the Secret as it is,
@@ -149,6 +154,18 @@ spec:
                     description: Tag is the tag to fetch.
                     type: string
                 type: object
+              resolveSymlinks:
+                description: |-
+                  ResolveSymlinks puts a copy of what each symbolic link points at in its
+                  place. A link that leaves the repository fails the fetch. It cannot be
+                  combined with sparseCheckout.
+                type: boolean
+              revision:
+                description: |-
+                  Revision selects the commit in place of ref. It is HEAD for the remote's
+                  default branch, or else the first of these that fits: a commit's full hash,
+                  the name of a ref, branch or tag, the start of a hash, a semver range.
+                type: string
               secretRef:
                 description: |-
                   SecretRef names a Secret with credentials. For HTTPS it may hold username
@@ -177,6 +194,11 @@ spec:
               suspend:
                 description: Suspend stops fetching. The current artifact stays.
                 type: boolean
+              tagPrefix:
+                description: |-
+                  TagPrefix limits a semver range in revision to the tags that start with
+                  it, and is left out when they are compared.
+                type: string
               timeout:
                 default: 60s
                 description: 'Timeout bounds one fetch: dial, handshake and transfer
@@ -186,8 +208,8 @@ spec:
               url:
                 description: |-
                   URL is the repository's HTTP, HTTPS or SSH address. For SSH write
-                  ssh://user@host:port/path; the scp-like form is not accepted.
-                pattern: ^(http|https|ssh)://.*$
+                  ssh://user@host:port/path, or user@host:path.
+                pattern: ^((http|https|ssh)://.*|[A-Za-z0-9_.-]+@[A-Za-z0-9_.-]+:.+)$
                 type: string
               verify:
                 description: Verification requires a trusted signature before an artifact
@@ -197,12 +219,14 @@ spec:
                     default: HEAD
                     description: |-
                       Mode is HEAD to check the commit, Tag to check the tag, or TagAndHEAD
-                      for both. The tag modes need a ref that selects a tag.
+                      for both. The tag modes need a ref that selects a tag. TagOrHEAD checks
+                      the tag if an annotated one was selected, and otherwise the commit.
                     enum:
                     - head
                     - HEAD
                     - Tag
                     - TagAndHEAD
+                    - TagOrHEAD
                     type: string
                   secretRef:
                     description: |-

@@ -118,6 +118,18 @@ spec:
                 - azure
                 - gcp
                 type: string
+              proxySecretRef:
+                description: |-
+                  ProxySecretRef names a Secret with the address of an HTTP or SOCKS5
+                  proxy, and optionally its username and password.
+                properties:
+                  name:
+                    description: Name is the name of the object, which must be in
+                      the same namespace.
+                    type: string
+                required:
+                - name
+                type: object
               secretRef:
                 description: SecretRef names a Secret with username and password or,
                   for type oci, .dockerconfigjson.

@@ -22,13 +22,14 @@ const (
 	VerifyHEAD       GitVerificationMode = "HEAD"
 	VerifyTag        GitVerificationMode = "Tag"
 	VerifyTagAndHEAD GitVerificationMode = "TagAndHEAD"
+	VerifyTagOrHEAD  GitVerificationMode = "TagOrHEAD"
 )
 
 // GitRepositorySpec says which commit to fetch, and how to package it.
 type GitRepositorySpec struct {
 	// URL is the repository's HTTP, HTTPS or SSH address. For SSH write
-	// ssh://user@host:port/path; the scp-like form is not accepted.
-	// +kubebuilder:validation:Pattern="^(http|https|ssh)://.*$"
+	// ssh://user@host:port/path, or user@host:path.
+	// +kubebuilder:validation:Pattern="^((http|https|ssh)://.*|[A-Za-z0-9_.-]+@[A-Za-z0-9_.-]+:.+)$"
 	URL string `json:"url"`
 
 	// SecretRef names a Secret with credentials. For HTTPS it may hold username
@@ -66,6 +67,17 @@ type GitRepositorySpec struct {
 	// +optional
 	Reference *GitReference `json:"ref,omitempty"`
 
+	// Revision selects the commit in place of ref. It is HEAD for the remote's
+	// default branch, or else the first of these that fits: a commit's full hash,
+	// the name of a ref, branch or tag, the start of a hash, a semver range.
+	// +optional
+	Revision string `json:"revision,omitempty"`
+
+	// TagPrefix limits a semver range in revision to the tags that start with
+	// it, and is left out when they are compared.
+	// +optional
+	TagPrefix string `json:"tagPrefix,omitempty"`
+
 	// Verification requires a trusted signature before an artifact is made.
 	// +optional
 	Verification *GitVerification `json:"verify,omitempty"`
@@ -80,6 +92,17 @@ type GitRepositorySpec struct {
 	// off the built-in patterns, except those for Git's own files.
 	// +optional
 	Ignore *string `json:"ignore,omitempty"`
+
+	// KeepAllFiles turns off the built-in ignore patterns and .sourceignore
+	// files. It cannot be combined with ignore.
+	// +optional
+	KeepAllFiles bool `json:"keepAllFiles,omitempty"`
+
+	// ResolveSymlinks puts a copy of what each symbolic link points at in its
+	// place. A link that leaves the repository fails the fetch. It cannot be
+	// combined with sparseCheckout.
+	// +optional
+	ResolveSymlinks bool `json:"resolveSymlinks,omitempty"`
 
 	// Suspend stops fetching. The current artifact stays.
 	// +optional
@@ -127,8 +150,9 @@ type GitReference struct {
 // GitVerification says which signatures to require.
 type GitVerification struct {
 	// Mode is HEAD to check the commit, Tag to check the tag, or TagAndHEAD
-	// for both. The tag modes need a ref that selects a tag.
-	// +kubebuilder:validation:Enum=head;HEAD;Tag;TagAndHEAD
+	// for both. The tag modes need a ref that selects a tag. TagOrHEAD checks
+	// the tag if an annotated one was selected, and otherwise the commit.
+	// +kubebuilder:validation:Enum=head;HEAD;Tag;TagAndHEAD;TagOrHEAD
 	// +kubebuilder:default=HEAD
 	// +optional
 	Mode GitVerificationMode `json:"mode,omitempty"`

@@ -33,6 +33,11 @@ type HelmRepositorySpec struct {
 	// +optional
 	CertSecretRef *meta.LocalObjectReference `json:"certSecretRef,omitempty"`
 
+	// ProxySecretRef names a Secret with the address of an HTTP or SOCKS5
+	// proxy, and optionally its username and password.
+	// +optional
+	ProxySecretRef *meta.LocalObjectReference `json:"proxySecretRef,omitempty"`
+
 	// PassCredentials sends the credentials also to another host that the index
 	// names for a chart. They never follow a redirect to another host.
 	// +optional

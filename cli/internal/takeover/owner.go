@@ -45,14 +45,14 @@ func (p *Plan) renderOwner(ctx context.Context) (*preview.Render, error) {
 	if err != nil {
 		return nil, err
 	}
-	if source == nil || connect.GitRef(source.Spec.Reference).FollowedBranch() == "" {
+	if source == nil || connect.SelectedRef(&source.Spec).FollowedBranch() == "" {
 		return p.renderPublished(ctx)
 	}
 	if source.Spec.Suspend {
 		return nil, fmt.Errorf("GitRepository %s is suspended, and would go on serving Flux's manifests: resume it first", client.ObjectKeyFromObject(source))
 	}
 	p.commit = &commit{source: source}
-	if p.commit.repository, err = p.Repository(ctx, source, connect.GitRef(source.Spec.Reference).FollowedBranch()); err != nil {
+	if p.commit.repository, err = p.Repository(ctx, source, connect.SelectedRef(&source.Spec).FollowedBranch()); err != nil {
 		return nil, err
 	}
 	folder, err := os.MkdirTemp("", "winch-takeover-")

@@ -66,7 +66,7 @@ func repositoryOf(address string) string {
 func addressOf(o *object) (string, git.Ref) {
 	var spec sourcev1.GitRepositorySpec
 	o.decodeSpec(&spec)
-	ref := connect.GitRef(spec.Reference)
+	ref := connect.SelectedRef(&spec)
 	if branch := ref.FollowedBranch(); branch != "" {
 		ref = git.Ref{Branch: branch}
 	}

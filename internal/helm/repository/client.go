@@ -27,6 +27,8 @@ var (
 type Credentials struct {
 	Username, Password string
 	TLS                access.TLS
+	// Proxy is a URL that overrides the proxy variables, or empty.
+	Proxy string
 	// PassOn also shows them to another host that the index names for a chart.
 	PassOn bool
 }
@@ -131,6 +133,12 @@ func (c Client) send(ctx context.Context, target *url.URL, header http.Header, t
 	request := (&http.Request{Method: http.MethodGet, URL: target, Header: header.Clone()}).WithContext(ctx)
 	request.Header.Set("User-Agent", "winch")
 	route := access.Route{TLS: c.credentials.TLS}
+	if c.credentials.Proxy != "" {
+		var err error
+		if route.Proxy, err = url.Parse(c.credentials.Proxy); err != nil {
+			return nil, errors.New("the proxy's address cannot be parsed")
+		}
+	}
 	if !trusted {
 		route.TLS = route.TLS.WithoutClientCertificate()
 	}

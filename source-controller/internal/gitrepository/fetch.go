@@ -34,10 +34,14 @@ func (u *upstream) Inputs() any {
 	for _, included := range u.included {
 		digests = append(digests, included.Status.Artifact.Digest)
 	}
-	return []any{
+	inputs := []any{
 		u.settings.url.String(), u.target.String(), u.settings.selection, u.repo.Spec.Ignore,
 		u.repo.Spec.Include, digests, u.verifier.mode, u.verifier.keyData,
 	}
+	if u.repo.Spec.KeepAllFiles {
+		inputs = append(inputs, "keepAllFiles")
+	}
+	return inputs
 }
 
 func (u *upstream) Revision() string { return u.target.Revision() }
@@ -89,6 +93,9 @@ func (u *upstream) assemble(ctx context.Context) error {
 		if err := u.kind.copyInclude(ctx, u.files, included, u.settings.copies[i]); err != nil {
 			return err
 		}
+	}
+	if u.repo.Spec.KeepAllFiles {
+		return nil
 	}
 	if err := u.files.Ignore(ctx, ptr.Deref(u.repo.Spec.Ignore, "")); err != nil {
 		return source.BuildFault(err)

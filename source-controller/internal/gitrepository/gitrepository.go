@@ -56,7 +56,20 @@ func (k *kind) Recall(ctx context.Context, repo *sourcev1.GitRepository, refs *r
 	if err != nil {
 		return nil, err
 	}
-	if settings.ref, err = git.RefFor(revision, checksTag(verificationMode(repo.Spec.Verification))); err != nil {
+	mode := verificationMode(repo.Spec.Verification)
+	if mode == sourcev1.VerifyTagOrHEAD {
+		// The revision does not say whether it names a tag. If no tag fits, the commit's own signature must do.
+		if u, err := k.recall(ctx, repo, refs, settings, revision, true); err == nil {
+			return u, nil
+		}
+	}
+	return k.recall(ctx, repo, refs, settings, revision, checksTag(mode))
+}
+
+func (k *kind) recall(
+	ctx context.Context, repo *sourcev1.GitRepository, refs *refwatch.Reader, settings settings, revision string, byTag bool,
+) (_ source.Upstream, err error) {
+	if settings.ref, err = git.RefFor(revision, byTag); err != nil {
 		return nil, err
 	}
 	u, err := k.resolve(ctx, repo, refs, settings)

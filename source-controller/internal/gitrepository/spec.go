@@ -2,6 +2,7 @@ package gitrepository
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -30,7 +31,10 @@ func readSpec(spec *sourcev1.GitRepositorySpec) (s settings, err error) {
 	if s.url, err = connect.GitURL(spec); err != nil {
 		return s, err
 	}
-	s.ref = connect.GitRef(spec.Reference)
+	if err := checkCombinations(spec); err != nil {
+		return s, source.FetchStall(sourcev1.GitOperationFailedReason, err)
+	}
+	s.ref = connect.SelectedRef(spec)
 	if err := s.ref.Validate(); err != nil {
 		return s, source.FetchStall(sourcev1.GitOperationFailedReason, fmt.Errorf("spec.ref: %w", err))
 	}
@@ -53,8 +57,22 @@ func readSpec(spec *sourcev1.GitRepositorySpec) (s settings, err error) {
 	return s, nil
 }
 
+func checkCombinations(spec *sourcev1.GitRepositorySpec) error {
+	switch {
+	case spec.Revision != "" && spec.Reference != nil:
+		return errors.New("spec.revision cannot be combined with spec.ref")
+	case spec.TagPrefix != "" && spec.Revision == "":
+		return errors.New("spec.tagPrefix needs spec.revision")
+	case spec.KeepAllFiles && spec.Ignore != nil:
+		return errors.New("spec.keepAllFiles cannot be combined with spec.ignore")
+	case spec.ResolveSymlinks && len(spec.SparseCheckout) > 0:
+		return errors.New("spec.resolveSymlinks cannot be combined with spec.sparseCheckout")
+	}
+	return nil
+}
+
 func readSelection(spec *sourcev1.GitRepositorySpec) (git.Selection, error) {
-	selection := git.Selection{Submodules: spec.RecurseSubmodules}
+	selection := git.Selection{Submodules: spec.RecurseSubmodules, Links: spec.ResolveSymlinks}
 	for _, directory := range spec.SparseCheckout {
 		clean, err := tree.CleanPath(directory)
 		if err != nil {

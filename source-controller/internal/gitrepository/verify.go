@@ -25,7 +25,7 @@ func verificationMode(verification *sourcev1.GitVerification) sourcev1.GitVerifi
 	switch {
 	case verification == nil:
 		return ""
-	case checksTag(verification.Mode):
+	case checksTag(verification.Mode) || verification.Mode == sourcev1.VerifyTagOrHEAD:
 		return verification.Mode
 	default:
 		return sourcev1.VerifyHEAD
@@ -53,6 +53,11 @@ func readVerifier(verification *sourcev1.GitVerification, secrets connect.Secret
 
 // verify returns a description of what it checked.
 func (v verifier) verify(snapshot *git.Snapshot) (string, error) {
+	if v.mode == sourcev1.VerifyTagOrHEAD {
+		if v.mode = sourcev1.VerifyHEAD; snapshot.HasTag() {
+			v.mode = sourcev1.VerifyTag
+		}
+	}
 	var checked []string
 	if checksTag(v.mode) {
 		key, err := snapshot.VerifyTag(v.keys)

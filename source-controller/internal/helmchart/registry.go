@@ -12,7 +12,6 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
-	"github.com/winchcd/winch/internal/access"
 	"github.com/winchcd/winch/internal/connect"
 	"github.com/winchcd/winch/internal/helm/index"
 	"github.com/winchcd/winch/internal/helm/repository"
@@ -35,13 +34,13 @@ func (b *build) findInRegistry(ctx context.Context, repo *sourcev1.HelmRepositor
 	if _, err := registry.ParseURL(base + name); err != nil {
 		return nil, &index.NoMatchError{Message: "a registry's names have only lower-case letters and digits, joined by . _ - or /"}
 	}
-	tls, err := helmrepository.ReadTLS(&repo.Spec, b.secrets(ctx))
+	route, err := helmrepository.ReadRoute(&repo.Spec, b.secrets(ctx))
 	if err != nil {
 		return nil, err
 	}
 	client, err := b.Connector.OpenRegistry(ctx, b.refs, connect.RegistryAccess{
 		Namespace: repo.Namespace, URL: base + name, Provider: repo.Spec.Provider,
-		SecretRef: repo.Spec.SecretRef, Route: access.Route{TLS: tls}, Insecure: repo.Spec.Insecure,
+		SecretRef: repo.Spec.SecretRef, Route: route, Insecure: repo.Spec.Insecure,
 	})
 	if err != nil {
 		return nil, err
@@ -108,11 +107,11 @@ func (b *build) readVerifier(ctx context.Context) (source.Verifier, error) {
 	if err := support.VerifiedChartSource(b.from); err != nil {
 		return source.Verifier{}, source.Fault(sourcev1.SourceVerifiedCondition, err)
 	}
-	tls, err := helmrepository.ReadTLS(&b.from.(*sourcev1.HelmRepository).Spec, b.secrets(ctx))
+	route, err := helmrepository.ReadRoute(&b.from.(*sourcev1.HelmRepository).Spec, b.secrets(ctx))
 	if err != nil {
 		return source.Verifier{}, b.pullFault(err)
 	}
-	asked.Route.TLS = tls
+	asked.Route = route
 	return b.Signatures.Verifier(b.secrets(ctx), asked)
 }
 
@@ -139,13 +138,14 @@ func (b *build) openListed(ctx context.Context, repo *sourcev1.HelmRepository, e
 	if reference == "" {
 		reference = registry.TagOfVersion(entry.Version)
 	}
-	tls, err := helmrepository.ReadTLS(&repo.Spec, b.secrets(ctx))
+	route, err := helmrepository.ReadRoute(&repo.Spec, b.secrets(ctx))
 	if err != nil {
 		return nil, "", err
 	}
-	reach := connect.RegistryAccess{Namespace: repo.Namespace, URL: registry.Scheme + name.Name(), Route: access.Route{TLS: tls.WithoutClientCertificate()}}
+	reach := connect.RegistryAccess{Namespace: repo.Namespace, URL: registry.Scheme + name.Name(), Route: route}
+	reach.Route.TLS = route.TLS.WithoutClientCertificate()
 	if repo.Spec.PassCredentials {
-		reach.SecretRef, reach.Route.TLS = repo.Spec.SecretRef, tls
+		reach.SecretRef, reach.Route.TLS = repo.Spec.SecretRef, route.TLS
 	}
 	client, err := b.Connector.OpenRegistry(ctx, b.refs, reach)
 	return client, reference, err

@@ -19,13 +19,17 @@ func Connect(runtime *source.Runtime, spec *sourcev1.HelmRepositorySpec, secrets
 		return repository.Client{}, source.FetchStall(sourcev1.URLInvalidReason, errors.New("spec.url is an oci:// URL, which needs spec.type: oci"))
 	}
 	credentials, err := connect.ReadSecret(secrets, "spec.secretRef", spec.SecretRef, readPassword)
-	if err == nil {
-		credentials.TLS, err = ReadTLS(spec, secrets)
-	}
 	if err != nil {
 		return repository.Client{}, err
 	}
-	credentials.PassOn = spec.PassCredentials
+	route, err := ReadRoute(spec, secrets)
+	if err != nil {
+		return repository.Client{}, err
+	}
+	credentials.TLS, credentials.PassOn = route.TLS, spec.PassCredentials
+	if route.Proxy != nil {
+		credentials.Proxy = route.Proxy.String()
+	}
 	client, err := repository.New(&runtime.Connections, spec.URL, credentials)
 	if err != nil {
 		return client, source.FetchStall(sourcev1.URLInvalidReason, fmt.Errorf("spec.url: %w", err))
@@ -48,10 +52,11 @@ func readPassword(data map[string][]byte) (repository.Credentials, error) {
 	return credentials, nil
 }
 
-// ReadTLS reads spec.certSecretRef, or else the certificates that older manifests keep in spec.secretRef.
-func ReadTLS(spec *sourcev1.HelmRepositorySpec, secrets connect.Secrets) (access.TLS, error) {
-	if spec.CertSecretRef != nil {
-		return connect.ReadSecret(secrets, "spec.certSecretRef", spec.CertSecretRef, access.ReadTLS)
+// ReadRoute reads spec.proxySecretRef, and spec.certSecretRef or else the certificates that older manifests keep in spec.secretRef.
+func ReadRoute(spec *sourcev1.HelmRepositorySpec, secrets connect.Secrets) (access.Route, error) {
+	route, err := secrets.Route(spec.CertSecretRef, spec.ProxySecretRef)
+	if err == nil && spec.CertSecretRef == nil {
+		route.TLS, err = connect.ReadSecret(secrets, "spec.secretRef", spec.SecretRef, access.ReadTLS)
 	}
-	return connect.ReadSecret(secrets, "spec.secretRef", spec.SecretRef, access.ReadTLS)
+	return route, err
 }

@@ -8,20 +8,13 @@ import (
 	"slices"
 	"sync"
 
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
 
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/manager"
 	"github.com/winchcd/winch/source-controller/internal/storage"
 )
-
-// +kubebuilder:rbac:groups=kustomize.toolkit.fluxcd.io,resources=kustomizations,verbs=list;watch
-
-// appliers are the kinds whose status is a meta.Delivery. Each needs its right above.
-var appliers = []schema.GroupVersionResource{
-	{Group: "kustomize.toolkit.fluxcd.io", Version: "v1", Resource: "kustomizations"},
-}
 
 // Index holds the references of every applier, in any shard.
 type Index struct {
@@ -39,14 +32,18 @@ func New(mgr *manager.Manager) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
+	names, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
 	// The cache covers all namespaces unless the controller is confined to its own.
 	namespace := mgr.Namespace
 	if mgr.ReaderFor("") == mgr.GetCache() {
 		namespace = ""
 	}
 	index := &Index{onNamed: map[string]func(meta.ArtifactReference){}, counts: map[storage.Owner]map[meta.ArtifactReference]int{}}
-	for _, resource := range appliers {
-		w := &watcher{index: index, resource: resource.Resource, api: api.Resource(resource).Namespace(namespace)}
+	for _, kind := range appliers {
+		w := &watcher{index: index, kind: kind, api: api.Resource(kind.GroupVersionResource).Namespace(namespace), definitions: names.Resource(definitions)}
 		index.watchers = append(index.watchers, w)
 		if err := mgr.Add(manager.OnEveryReplica(w.Start)); err != nil {
 			return nil, err
@@ -71,7 +68,7 @@ func (x *Index) OnNamed(kind string, notify func(meta.ArtifactReference)) {
 }
 
 // Complete reports whether Named leaves nothing out. Until then, no artifact may be deleted.
-// It costs a request for each kind of applier that is not being watched.
+// It costs a request for each kind of applier of which no watch can tell.
 func (x *Index) Complete(ctx context.Context) bool {
 	return !slices.ContainsFunc(x.watchers, func(w *watcher) bool { return !w.current() && !w.absent(ctx) })
 }

@@ -11,27 +11,31 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/stream"
-	"github.com/winchcd/winch/source-controller/internal/storage"
 )
 
 const (
-	// probePeriod is how often a kind that is not installed is looked for.
+	// probePeriod is how often a kind that is not installed is looked for, if its CRD cannot be watched.
 	probePeriod  = 10 * time.Second
+	firstProbe   = 100 * time.Millisecond
 	probeTimeout = 5 * time.Second
 )
 
 // watcher follows one kind of applier.
 type watcher struct {
-	index    *Index
-	resource string
-	api      dynamic.ResourceInterface
+	index       *Index
+	kind        applier
+	api         dynamic.ResourceInterface
+	definitions metadata.ResourceInterface
 
 	stream atomic.Pointer[stream.Stream]
 	listed atomic.Bool
+	// awaited is set until the kind is installed.
+	awaited atomic.Pointer[definition]
 
 	// Only the stream's callbacks use these.
 	named  map[types.NamespacedName][]meta.ArtifactReference
@@ -45,6 +49,9 @@ func (w *watcher) current() bool {
 
 // absent reports whether the server says, right now, that it has no such kind.
 func (w *watcher) absent(ctx context.Context) bool {
+	if w.awaited.Load().missing() {
+		return true
+	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	_, err := w.api.List(ctx, metav1.ListOptions{Limit: 1})
@@ -53,24 +60,15 @@ func (w *watcher) absent(ctx context.Context) bool {
 
 // Start waits for the kind to be installed, so that its absence is no broken watch, and follows it until ctx ends.
 func (w *watcher) Start(ctx context.Context) error {
-	for w.absent(ctx) {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(probePeriod):
-		}
+	if w.absent(ctx) && !w.awaitInstallation(ctx) {
+		return nil
 	}
 	w.named = map[types.NamespacedName][]meta.ArtifactReference{}
 	errChanged := make(chan struct{}, 1)
 	s := stream.Start(ctx, stream.Config{
-		Cluster: "local", Resource: w.resource, List: w.list, Watch: w.api.Watch, ListFirst: true,
+		Cluster: "local", Resource: w.kind.Resource, List: w.list, Watch: w.api.Watch, ListFirst: true,
 		Changed: w.changed, RelistStarted: w.relistStarted, Relisted: w.relisted,
-		ErrChanged: func() {
-			select {
-			case errChanged <- struct{}{}:
-			default:
-			}
-		},
+		ErrChanged: func() { signal(errChanged) },
 	})
 	w.stream.Store(s)
 	for {
@@ -79,10 +77,30 @@ func (w *watcher) Start(ctx context.Context) error {
 			return nil
 		case <-errChanged:
 			if err := s.Err(); err != nil && ctx.Err() == nil && !apierrors.IsNotFound(err) {
-				log.FromContext(ctx).Error(err, "Cannot tell which artifacts are named, so none is deleted", "resource", w.resource)
+				log.FromContext(ctx).Error(err, "Cannot tell which artifacts are named, so none is deleted", "resource", w.kind.Resource)
 			}
 		}
 	}
+}
+
+// awaitInstallation returns false if ctx ends first.
+func (w *watcher) awaitInstallation(ctx context.Context) bool {
+	awaited := awaitDefinition(ctx, w.definitions, w.kind.GroupResource().String())
+	w.awaited.Store(awaited)
+	defer awaited.stream.Stop()
+	defer w.awaited.Store(nil)
+	for delay := probePeriod; w.absent(ctx); {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-awaited.arrived:
+			// A new CRD takes a moment to be served.
+			delay = firstProbe
+		case <-time.After(delay):
+			delay = min(2*delay, probePeriod)
+		}
+	}
+	return true
 }
 
 func (w *watcher) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
@@ -107,7 +125,7 @@ func (w *watcher) relisted(string) {
 func (w *watcher) changed(object metav1.Object, gone bool) {
 	var refs []meta.ArtifactReference
 	if !gone {
-		refs = references(object.(*unstructured.Unstructured))
+		refs = w.kind.references(object.(*unstructured.Unstructured))
 	}
 	w.set(types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}, refs)
 }
@@ -118,25 +136,4 @@ func (w *watcher) set(key types.NamespacedName, refs []meta.ArtifactReference) {
 	if w.named[key] = refs; len(refs) == 0 {
 		delete(w.named, key)
 	}
-}
-
-// references reads status.rollback.artifact and status.syncs[].artifact.
-func references(applier *unstructured.Unstructured) []meta.ArtifactReference {
-	status, _ := applier.Object["status"].(map[string]any)
-	syncs, _ := status["syncs"].([]any)
-	var refs []meta.ArtifactReference
-	for _, each := range append([]any{status["rollback"]}, syncs...) {
-		holder, _ := each.(map[string]any)
-		field := func(name string) string {
-			value, _, _ := unstructured.NestedString(holder, "artifact", name)
-			return value
-		}
-		ref := meta.ArtifactReference{
-			Revision: field("revision"), Path: field("path"), URL: field("url"), Digest: field("digest"), MadeFrom: field("madeFrom"),
-		}
-		if _, _, valid := storage.ParsePath(ref.Path); valid {
-			refs = append(refs, ref)
-		}
-	}
-	return refs
 }
