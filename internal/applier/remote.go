@@ -55,6 +55,11 @@ func (r *Runtime) Acquire(remote Remote) (reached *cluster.Cluster, release func
 	return reached, release, nil
 }
 
+// Remotes returns the pool of connections, and the flags that say how far a Secret that describes one is trusted.
+func (r *Runtime) Remotes() (*cluster.Pool, cluster.KubeconfigOptions, cluster.ConfigMapOptions) {
+	return r.remotes, r.Settings.kubeconfig, r.Settings.configMaps
+}
+
 // StallOnGate makes a stall of an error that only the workload identity feature gate can mend.
 func StallOnGate(err error) error {
 	if errors.Is(err, cloud.ErrGateOff) {

@@ -47,6 +47,16 @@ func (id Identity) WithAWSSTS(endpoint string) (Identity, error) {
 	return id, nil
 }
 
+// WithAWSRole returns the controller's identity as it starts from a profile of its AWS configuration,
+// and then assumes a role. Either may be empty.
+func (id Identity) WithAWSRole(profile, roleARN string) (Identity, error) {
+	if roleARN != "" && !awsRoleARN.MatchString(roleARN) {
+		return Identity{}, errors.New("roleARN must have the form arn:aws:iam::ACCOUNT:role/NAME")
+	}
+	id.awsProfile, id.awsNextRole = profile, roleARN
+	return id, nil
+}
+
 func (id Identity) chooseSTS(options *sts.Options) {
 	if id.awsSTS != "" {
 		options.BaseEndpoint = &id.awsSTS
@@ -103,7 +113,7 @@ func (id Identity) fetchAWS(ctx context.Context, region string) (aws.Credentials
 		return id.assumeRole(ctx, region)
 	}
 	runsProgram := false
-	loaded, err := id.loadAWS(ctx, config.WithDefaultRegion(region),
+	loaded, err := id.loadAWS(ctx, config.WithDefaultRegion(region), config.WithSharedConfigProfile(id.awsProfile),
 		// The SDK makes this client before it reads any endpoint option.
 		config.WithWebIdentityRoleCredentialOptions(func(options *stscreds.WebIdentityRoleOptions) {
 			if client, made := options.Client.(*sts.Client); made {
@@ -117,7 +127,12 @@ func (id Identity) fetchAWS(ctx context.Context, region string) (aws.Credentials
 	if runsProgram {
 		return aws.Credentials{}, errors.New("the profile's credential_process would run a program, which Winch does not do")
 	}
-	return loaded.Credentials.Retrieve(ctx)
+	if id.awsNextRole == "" {
+		return loaded.Credentials.Retrieve(ctx)
+	}
+	return stscreds.NewAssumeRoleProvider(sts.NewFromConfig(loaded, id.chooseSTS), id.awsNextRole, func(options *stscreds.AssumeRoleOptions) {
+		options.RoleSessionName, options.Duration = "winch", time.Hour
+	}).Retrieve(ctx)
 }
 
 func (id Identity) assumeRole(ctx context.Context, region string) (aws.Credentials, error) {

@@ -99,6 +99,8 @@ type Identity struct {
 	audiences string
 	// awsSTS, if set, replaces the STS endpoint that the region gives.
 	awsSTS string
+	// awsProfile and awsNextRole are those of WithAWSRole.
+	awsProfile, awsNextRole string
 }
 
 // account is what counts of a ServiceAccount. The zero value is the controller.

@@ -38,6 +38,8 @@ type Cluster struct {
 	config    *rest.Config
 	transport http.RoundTripper
 	timeout   time.Duration
+	// monitor is nil unless the cluster came from AcquireMonitored.
+	monitor *monitor
 }
 
 // Local connects to the cluster that the process belongs to.
@@ -123,11 +125,11 @@ func NewPool(options KubeconfigOptions, userAgent string) *Pool {
 
 // Acquire returns the cluster that kubeconfig describes, and a function to call when done with it.
 func (p *Pool) Acquire(kubeconfig []byte) (*Cluster, func(), error) {
-	return p.acquire(sha256.Sum256(kubeconfig), "", func() (*rest.Config, error) { return p.options.Config(kubeconfig) })
+	return p.acquire(sha256.Sum256(kubeconfig), "", nil, func() (*rest.Config, error) { return p.options.Config(kubeconfig) })
 }
 
 // acquire knows a cluster by cloudName if it has one, since that outlasts its addresses.
-func (p *Pool) acquire(key any, cloudName string, configure func() (*rest.Config, error)) (*Cluster, func(), error) {
+func (p *Pool) acquire(key any, cloudName string, monitor *monitor, configure func() (*rest.Config, error)) (*Cluster, func(), error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	entry := p.clusters[key]
@@ -141,11 +143,15 @@ func (p *Pool) acquire(key any, cloudName string, configure func() (*rest.Config
 		if server, err := url.Parse(config.Host); err == nil && server.Host != "" {
 			name = server.Host
 		}
+		if monitor != nil {
+			config.Wrap(monitor.guard)
+		}
 		cluster, err := connect(name, config, remoteTimeout)
 		if err != nil {
 			return nil, nil, fmt.Errorf("the kubeconfig cannot be used: %w", err)
 		}
 		cluster.ID = fmt.Sprintf("%.8x", sha256.Sum256([]byte(cmp.Or(cloudName, serverOf(config.Host), config.Host))))
+		cluster.monitor = monitor
 		entry = &pooled{cluster: cluster}
 		p.clusters[key] = entry
 	}
@@ -155,6 +161,9 @@ func (p *Pool) acquire(key any, cloudName string, configure func() (*rest.Config
 		defer p.mu.Unlock()
 		if entry.holders--; entry.holders == 0 {
 			delete(p.clusters, key)
+			if entry.cluster.monitor != nil {
+				entry.cluster.monitor.stop()
+			}
 			utilnet.CloseIdleConnectionsFor(entry.cluster.transport)
 		}
 	}, nil

@@ -35,7 +35,13 @@ func (o *ConfigMapOptions) BindFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.DefaultServiceAccount, "default-kubeconfig-service-account", "",
 		"The ServiceAccount that signs in to a remote cluster whose ConfigMap names none, in place of the controller.")
 	flags.StringArrayVar(&o.TrustedAddresses, trustFlag, nil,
-		"An API server that may be sent whichever token a kubeConfig.configMapRef asks for. Repeatable.")
+		"An API server that may be sent whichever token a kubeConfig.configMapRef or a cluster Secret asks for. Repeatable.")
+}
+
+// Trusts reports whether an API server may be sent any token.
+func (o ConfigMapOptions) Trusts(address string) bool {
+	server := serverOf(address)
+	return server != "" && slices.ContainsFunc(o.TrustedAddresses, func(trusted string) bool { return serverOf(trusted) == server })
 }
 
 // description is a ConfigMap's data.
@@ -118,7 +124,7 @@ func (o ConfigMapOptions) resolve(ctx context.Context, broker *cloud.Broker, ref
 		return Federated{}, err
 	}
 	remote := Federated{identity: id, provider: d.provider, cluster: d.cluster, endpoint: cloudcluster.Endpoint{Address: d.address, CA: d.ca}}
-	trusted := d.address != "" && slices.ContainsFunc(o.TrustedAddresses, func(a string) bool { return serverOf(a) == serverOf(d.address) })
+	trusted := o.Trusts(d.address)
 	switch {
 	case d.provider == cloud.Generic && !trusted:
 		err = d.checkAudiences(ctx, id)

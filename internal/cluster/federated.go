@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 
 	"github.com/winchcd/winch/internal/cloud"
 	"github.com/winchcd/winch/internal/cloud/cloudcluster"
@@ -23,10 +24,10 @@ type Federated struct {
 
 // AcquireFederated is Acquire for what ConfigMapOptions.Resolve returned.
 func (p *Pool) AcquireFederated(remote Federated) (*Cluster, func(), error) {
-	return p.acquire(remote, remote.cloudName, func() (*rest.Config, error) {
+	return p.acquire(remote, remote.cloudName, nil, func() (*rest.Config, error) {
 		return &rest.Config{
 			Host: remote.endpoint.Address, TLSClientConfig: rest.TLSClientConfig{CAData: []byte(remote.endpoint.CA)},
-			WrapTransport: func(next http.RoundTripper) http.RoundTripper { return &renewing{next: next, remote: remote} },
+			WrapTransport: Renewing(remote.token),
 		}, nil
 	})
 }
@@ -38,17 +39,21 @@ func (f Federated) token(ctx context.Context) (cloud.Token, error) {
 	return cloudcluster.Token(ctx, f.identity, f.provider, f.cluster)
 }
 
-// renewing gives each request a current token, so that clients and watches outlive any one of them.
+// Renewing gives each request a current token, so that clients and watches outlive any one of them.
+func Renewing(token func(context.Context) (cloud.Token, error)) transport.WrapperFunc {
+	return func(next http.RoundTripper) http.RoundTripper { return &renewing{next: next, token: token} }
+}
+
 type renewing struct {
 	next    http.RoundTripper
-	remote  Federated
+	token   func(context.Context) (cloud.Token, error)
 	current atomic.Pointer[cloud.Token]
 }
 
 func (r *renewing) RoundTrip(request *http.Request) (*http.Response, error) {
 	token := r.current.Load()
 	if token == nil || time.Now().After(token.Renew) {
-		fresh, err := r.remote.token(request.Context())
+		fresh, err := r.token(request.Context())
 		switch {
 		case err == nil:
 			token = &fresh

@@ -36,20 +36,27 @@ type window struct {
 func Parse(windows []meta.SyncWindow) (Schedule, error) {
 	var s Schedule
 	for i, spec := range windows {
-		w, err := parseWindow(spec)
-		if err != nil {
+		if err := s.Add(spec); err != nil {
 			return Schedule{}, fmt.Errorf("spec.sync.windows[%d].%w", i, err)
-		}
-		if spec.Kind == meta.WindowAllow {
-			s.allow = append(s.allow, w)
-		} else {
-			s.deny = append(s.deny, w)
 		}
 	}
 	return s, nil
 }
 
-// parseWindow starts each error with the name of a field.
+// Add checks one more window. Its error starts with the name of a field.
+func (s *Schedule) Add(spec meta.SyncWindow) error {
+	w, err := parseWindow(spec)
+	switch {
+	case err != nil:
+		return err
+	case spec.Kind == meta.WindowAllow:
+		s.allow = append(s.allow, w)
+	default:
+		s.deny = append(s.deny, w)
+	}
+	return nil
+}
+
 func parseWindow(spec meta.SyncWindow) (window, error) {
 	if spec.Kind != meta.WindowAllow && spec.Kind != meta.WindowDeny {
 		return window{}, fmt.Errorf("kind: %q is neither %s nor %s", spec.Kind, meta.WindowAllow, meta.WindowDeny)

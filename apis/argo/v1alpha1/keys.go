@@ -7,6 +7,11 @@ const (
 	ApplicationSetKind = "ApplicationSet"
 )
 
+// CRDNames lists the kinds' CRDs. Other programs, such as Argo Rollouts, have more in the same group.
+func CRDNames() []string {
+	return []string{"applications.argoproj.io", "applicationsets.argoproj.io", "appprojects.argoproj.io"}
+}
+
 const (
 	// DefaultControlNamespace holds the projects, credentials and sources unless the controller is told otherwise.
 	DefaultControlNamespace = "argocd"

@@ -2,14 +2,20 @@
 package destination
 
 import (
-	"context"
+	"cmp"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
-	"github.com/winchcd/winch/internal/applier"
-	"github.com/winchcd/winch/internal/cluster"
+	"github.com/winchcd/winch/internal/access"
 )
 
 // Cluster is a place that Applications can go to.
@@ -25,30 +31,118 @@ type Cluster struct {
 	ClusterResources bool
 	// Connection is the same for clusters that are reached alike. It is not to be shown.
 	Connection [32]byte
+
+	// config is a pointer, so that printing a Cluster shows no credential.
+	config *Config
+	// problem is what is wrong with the Secret.
+	problem error
 }
 
 // IsLocal reports whether it is the controller's own cluster.
 func (c Cluster) IsLocal() bool { return c.Server == argov1.LocalServer }
 
+// Problem returns why the Secret is of no use, whatever the controller's flags.
+func (c Cluster) Problem() error { return c.blame(c.problem) }
+
+func (c Cluster) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cluster Secret '%s': %w", c.Secret, err)
+}
+
 // List returns the clusters of the Secrets, and the local one if none of them describes it. A Secret whose
 // credentials are malformed is still listed, and fails to connect. One that names no server is an error beside the others.
 func List(secrets []corev1.Secret) ([]Cluster, error) {
-	return []Cluster{{Name: argov1.LocalName, Server: argov1.LocalServer}}, nil
+	var clusters []Cluster
+	var errs []error
+	for i := range secrets {
+		if c := read(&secrets[i]); c.Server == "" {
+			errs = append(errs, c.Problem())
+		} else {
+			clusters = append(clusters, c)
+		}
+	}
+	if !slices.ContainsFunc(clusters, Cluster.IsLocal) {
+		clusters = append(clusters, Cluster{Name: argov1.LocalName, Server: argov1.LocalServer})
+	}
+	return clusters, errors.Join(errs...)
+}
+
+// read leaves Server empty if it cannot be used.
+func read(secret *corev1.Secret) Cluster {
+	entries := &access.Secret{Data: secret.Data}
+	c := Cluster{
+		Name: entries.Word("name"), Server: strings.TrimRight(entries.Word("server"), "/"), Project: entries.Word("project"),
+		Secret: secret.Name, Labels: secret.Labels, Annotations: maps.Clone(secret.Annotations),
+	}
+	// kubectl keeps a copy of the credentials there, and templates can read annotations.
+	delete(c.Annotations, corev1.LastAppliedConfigAnnotation)
+	if u, err := url.Parse(c.Server); err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || strings.ContainsAny(c.Server, "@?#") {
+		c.Server, c.problem = "", cmp.Or(entries.Err, errors.New("server must be an https:// URL, without a user, query or fragment"))
+		return c
+	}
+	if c.Name == "" && c.IsLocal() {
+		c.Name = argov1.LocalName
+	}
+	c.Name = cmp.Or(c.Name, c.Server)
+	for namespace := range strings.SplitSeq(entries.Word("namespaces"), ",") {
+		if namespace = strings.TrimSpace(namespace); namespace != "" {
+			c.Namespaces = append(c.Namespaces, namespace)
+		}
+	}
+	var notBool, badConfig error
+	if c.ClusterResources, notBool = strconv.ParseBool(cmp.Or(entries.Word("clusterResources"), "false")); notBool != nil {
+		notBool = errors.New("clusterResources must be true or false")
+	}
+	config := entries.Word("config")
+	c.config, badConfig = parseConfig(config, c.Server)
+	c.problem = cmp.Or(entries.Err, notBool, badConfig)
+	if !c.IsLocal() || c.problem != nil {
+		c.Connection = sha256.Sum256(fmt.Appendf(nil, "%q %q %v", c.Server, config, c.problem))
+	}
+	return c
 }
 
 // Find returns the cluster that an Application of the project means.
 func Find(secrets []corev1.Secret, destination argov1.Destination, project string) (Cluster, error) {
-	return Cluster{Name: argov1.LocalName, Server: argov1.LocalServer}, nil
-}
-
-// Connect returns a shared connection, and the function to call when it is no longer used. It makes no request to the cluster.
-func Connect(ctx context.Context, engine *applier.Runtime, c Cluster) (reached *cluster.Cluster, release func(), err error) {
-	if !c.IsLocal() {
-		return nil, nil, errors.New("TODO")
+	field, wanted := "spec.destination.name", destination.Name
+	switch {
+	case destination.Server != "" && destination.Name != "":
+		return Cluster{}, errors.New("spec.destination has both server and name: leave one out")
+	case destination.Server != "":
+		field, wanted = "spec.destination.server", strings.TrimRight(destination.Server, "/")
+	case destination.Name == "":
+		return Cluster{}, errors.New("spec.destination needs server or name")
 	}
-	return engine.Acquire(applier.Remote{})
+	// Only a Secret that might be the one is parsed: this runs on every pass, and there may be hundreds.
+	key := strings.TrimPrefix(field, "spec.destination.")
+	clusters, unusable := List(slices.DeleteFunc(slices.Clone(secrets), func(secret corev1.Secret) bool {
+		entries := &access.Secret{Data: secret.Data}
+		server := strings.TrimRight(entries.Word("server"), "/")
+		return server != wanted && server != argov1.LocalServer && entries.Word(key) != wanted
+	}))
+	clusters = slices.DeleteFunc(clusters, func(c Cluster) bool {
+		return key == "name" && c.Name != wanted || key == "server" && c.Server != wanted
+	})
+	if len(clusters) == 0 {
+		return Cluster{}, fmt.Errorf("%s: %w", field, cmp.Or(unusable, fmt.Errorf("no cluster Secret has the %s '%s'; `winch cluster add` makes one", key, wanted)))
+	}
+	// A project's own Secret goes before one that all may use.
+	for _, scope := range []string{project, ""} {
+		switch found := slices.DeleteFunc(slices.Clone(clusters), func(c Cluster) bool { return c.Project != scope }); {
+		case len(found) == 1:
+			return found[0], nil
+		case len(found) > 1:
+			return Cluster{}, fmt.Errorf("%s: '%s' means both %s and %s", field, wanted, found[0].origin(), found[1].origin())
+		}
+	}
+	return Cluster{}, fmt.Errorf("%s: %s is for project '%s' only", field, clusters[0].origin(), clusters[0].Project)
 }
 
-// Reachable returns why a remote cluster is known not to answer, or nil. It does not hold a worker for long, however
-// many Applications ask: one probe serves them all. After an error, wake is called when the cluster answers again.
-func Reachable(ctx context.Context, reached *cluster.Cluster, wake func()) error { return nil }
+func (c Cluster) origin() string {
+	if c.Secret == "" {
+		return "the local cluster"
+	}
+	return "cluster Secret '" + c.Secret + "'"
+}

@@ -3,39 +3,70 @@ package project
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/internal/application/destination"
-	"github.com/winchcd/winch/internal/inventory"
-	"github.com/winchcd/winch/internal/window"
+	"github.com/winchcd/winch/internal/lifecycle"
 )
 
 // Project is an AppProject, which may not be changed.
 type Project struct{ *argov1.AppProject }
 
-// Load reads a project. The default one permits everything while it does not exist.
+// Load reads a project, and refuses one with a malformed pattern. The default one permits everything while it does not exist.
 func Load(ctx context.Context, reader client.Reader, controlNamespace, name string) (Project, error) {
-	return Project{&argov1.AppProject{}}, nil
+	p := Project{&argov1.AppProject{}}
+	switch err := reader.Get(ctx, client.ObjectKey{Namespace: controlNamespace, Name: name}, p.AppProject); {
+	case apierrors.IsNotFound(err) && name == argov1.DefaultProject:
+		return Project{&argov1.AppProject{
+			ObjectMeta: metav1.ObjectMeta{Namespace: controlNamespace, Name: name},
+			Spec: argov1.AppProjectSpec{
+				SourceRepos:              []string{"*"},
+				Destinations:             []argov1.Destination{{Server: "*", Namespace: "*"}},
+				ClusterResourceWhitelist: []argov1.ClusterKind{{KindPattern: argov1.KindPattern{Group: "*", Kind: "*"}}},
+			},
+		}}, nil
+	case apierrors.IsNotFound(err):
+		return Project{}, fmt.Errorf("spec.project: there is no AppProject '%s' in namespace %s", name, controlNamespace)
+	case err != nil:
+		return Project{}, fmt.Errorf("reading AppProject '%s': %w", name, err)
+	}
+	if err := p.Validate(); err != nil {
+		return Project{}, err
+	}
+	return p, nil
+}
+
+func (p Project) errorf(format string, args ...any) error {
+	return fmt.Errorf("AppProject '%s': %w", p.Name, fmt.Errorf(format, args...))
 }
 
 // Admit checks an Application's own namespace and its destination, and that the project asks for nothing unsupported.
-func (p Project) Admit(app *argov1.Application, cluster destination.Cluster) error { return nil }
-
-// PermitRepository checks the URL of a source, or of a chart's dependency.
-func (p Project) PermitRepository(url string) error { return nil }
-
-// PermitObject checks an object that is to be written or deleted. It is cluster-scoped if id has no namespace.
-// The limits in the cluster's Secret count too.
-func (p Project) PermitObject(id inventory.ID, cluster destination.Cluster) error { return nil }
-
-// Windows returns the sync windows that apply to an Application.
-func (p Project) Windows(app *argov1.Application, cluster destination.Cluster) (window.Schedule, error) {
-	return window.Schedule{}, nil
+func (p Project) Admit(app *argov1.Application, cluster destination.Cluster) error {
+	if integrity := p.Spec.SourceIntegrity; integrity != nil && string(integrity.Raw) != "{}" {
+		return p.errorf("%w", lifecycle.Unsupported("spec.sourceIntegrity"))
+	}
+	if app.Namespace != p.Namespace && !slices.ContainsFunc(p.Spec.SourceNamespaces, func(pattern string) bool { return namespaces.match(pattern, app.Namespace) }) {
+		return p.errorf("spec.sourceNamespaces does not allow Applications in namespace %s", app.Namespace)
+	}
+	if err := p.permitDestination(cluster, app.Spec.Destination.Namespace); err != nil {
+		return p.errorf("%w", err)
+	}
+	return nil
 }
 
-// User returns whom to impersonate for an Application, or "" if the project names no accounts.
-func (p Project) User(app *argov1.Application, cluster destination.Cluster) (string, error) {
-	return "", nil
+// Warnings returns a condition for each setting that has no effect, and that is no reason to stop a sync.
+func (p Project) Warnings() []argov1.Condition {
+	if orphans := p.Spec.OrphanedResources; orphans == nil || orphans.Warn == nil || !*orphans.Warn {
+		return nil
+	}
+	return []argov1.Condition{{
+		Type:    argov1.OrphanedResourceWarning,
+		Message: fmt.Sprintf("AppProject '%s': spec.orphanedResources is not supported by Winch, so nothing looks for orphaned objects", p.Name),
+	}}
 }

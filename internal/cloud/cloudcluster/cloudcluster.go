@@ -39,7 +39,11 @@ func Endpoints(ctx context.Context, id cloud.Identity, provider, name string) ([
 func Token(ctx context.Context, id cloud.Identity, provider, name string) (cloud.Token, error) {
 	switch provider {
 	case cloud.AWS:
-		return cloud.Cached(ctx, id, "eks "+name, func(ctx context.Context) (cloud.Token, error) { return eksToken(ctx, id, name) })
+		region, name, err := parseEKS(name)
+		if err != nil {
+			return cloud.Token{}, err
+		}
+		return EKSToken(ctx, id, region, name)
 	case cloud.Azure:
 		return id.AzureToken(ctx, aksScope)
 	}

@@ -56,12 +56,13 @@ func eksEndpoints(ctx context.Context, id cloud.Identity, arn string) ([]Endpoin
 	return []Endpoint{{Address: *found.Endpoint, CA: string(ca)}}, err
 }
 
+// EKSToken returns a bearer token for the clusters of that name.
+func EKSToken(ctx context.Context, id cloud.Identity, region, name string) (cloud.Token, error) {
+	return cloud.Cached(ctx, id, "eks "+region+" "+name, func(ctx context.Context) (cloud.Token, error) { return eksToken(ctx, id, region, name) })
+}
+
 // eksToken is a signed request that lets the cluster ask STS who signed it.
-func eksToken(ctx context.Context, id cloud.Identity, arn string) (cloud.Token, error) {
-	region, name, err := parseEKS(arn)
-	if err != nil {
-		return cloud.Token{}, err
-	}
+func eksToken(ctx context.Context, id cloud.Identity, region, name string) (cloud.Token, error) {
 	keys, err := id.AWSCredentials(ctx, region)
 	if err != nil {
 		return cloud.Token{}, err

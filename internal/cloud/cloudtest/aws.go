@@ -50,15 +50,24 @@ func (c *Cloud) issueKeys(role string) aws.Credentials {
 // AWSSTS is the stand-in for STS, to Handle under a further name.
 func (c *Cloud) AWSSTS() http.Handler { return http.HandlerFunc(c.awsSTS) }
 
-// awsSTS serves AssumeRoleWithWebIdentity.
+// TrustAWSRole lets one role assume another.
+func (c *Cloud) TrustAWSRole(role, caller string) {
+	c.with(role, func(p *principal) { p.subjects[caller] = true })
+}
+
+// awsSTS serves AssumeRoleWithWebIdentity and AssumeRole.
 func (c *Cloud) awsSTS(w http.ResponseWriter, r *http.Request) {
-	role, token := r.PostFormValue("RoleArn"), r.PostFormValue("WebIdentityToken")
+	subject, action := c.AWSCaller(r, "sts", AWSRegion), r.PostFormValue("Action")
+	role := r.PostFormValue("RoleArn")
+	if action != "AssumeRole" {
+		subject = c.subjectOf(r.Context(), r.PostFormValue("WebIdentityToken"), awsAudience)
+	}
 	refuse := func(status int, code string) {
 		w.WriteHeader(status)
 		fmt.Fprintf(w, `<ErrorResponse><Error><Code>%s</Code><Message>%secho</Message></Error></ErrorResponse>`, code, SecretPrefix)
 	}
-	switch subject := c.subjectOf(r.Context(), token, awsAudience); {
-	case r.PostFormValue("Action") != "AssumeRoleWithWebIdentity" || !awsSessionName.MatchString(r.PostFormValue("RoleSessionName")):
+	switch {
+	case action != "AssumeRoleWithWebIdentity" && action != "AssumeRole" || !awsSessionName.MatchString(r.PostFormValue("RoleSessionName")):
 		refuse(http.StatusBadRequest, "ValidationError")
 	case subject == "":
 		refuse(http.StatusBadRequest, "InvalidIdentityToken")
@@ -66,10 +75,10 @@ func (c *Cloud) awsSTS(w http.ResponseWriter, r *http.Request) {
 		refuse(http.StatusForbidden, "AccessDenied")
 	default:
 		keys := c.issueKeys(role)
-		fmt.Fprintf(w, `<AssumeRoleWithWebIdentityResponse><AssumeRoleWithWebIdentityResult><Credentials><AccessKeyId>%s</AccessKeyId>`+
+		fmt.Fprintf(w, `<%[1]sResponse><%[1]sResult><Credentials><AccessKeyId>%s</AccessKeyId>`+
 			`<SecretAccessKey>%s</SecretAccessKey><SessionToken>%s</SessionToken><Expiration>%s</Expiration></Credentials>`+
-			`</AssumeRoleWithWebIdentityResult></AssumeRoleWithWebIdentityResponse>`,
-			keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken, keys.Expires.UTC().Format(time.RFC3339Nano))
+			`</%[1]sResult></%[1]sResponse>`,
+			action, keys.AccessKeyID, keys.SecretAccessKey, keys.SessionToken, keys.Expires.UTC().Format(time.RFC3339Nano))
 	}
 }
 
