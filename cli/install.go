@@ -13,7 +13,9 @@ import (
 func (a *app) installCommand() *cobra.Command {
 	var opts install.Options
 	var export bool
-	cmd := &cobra.Command{
+	var extra []string
+	var cmd *cobra.Command
+	cmd = &cobra.Command{
 		Use:   "install",
 		Short: "Install or upgrade Winch's controllers",
 		Long: `Install or upgrade Winch's controllers, and wait until they run.
@@ -22,10 +24,12 @@ No images are published. Push your own from a checkout, with
 "make images-push REGISTRY=...", and name the same place in --registry.`,
 		Example: `  winch install --registry registry.example.com/winch
   winch install --registry registry.example.com/winch --profile multi-tenant --image-pull-secret regcred
+  winch install --registry registry.example.com/winch --components-extra application-controller
   winch install --registry registry.example.com/winch --export > winch.yaml`,
 		Args: cobra.NoArgs,
 		RunE: a.timed(func(ctx context.Context, _ []string) error {
 			opts.Namespace = a.namespace
+			opts.Add(extra...)
 			if export {
 				return install.Export(opts, a.stdout)
 			}
@@ -37,6 +41,11 @@ No images are published. Push your own from a checkout, with
 				return err
 			}
 			installer := install.Installer{Config: config, FieldManager: fieldManager, Progress: a.progress}
+			if !cmd.Flags().Changed("components") {
+				if opts, err = installer.KeepOptional(ctx, opts); err != nil {
+					return err
+				}
+			}
 			return installer.Install(ctx, opts)
 		}),
 	}
@@ -44,7 +53,9 @@ No images are published. Push your own from a checkout, with
 	flags.BoolVar(&export, "export", false, "Print the manifests, and leave the cluster alone")
 	bindImageFlags(flags, &opts)
 	flags.StringVar(&opts.Profile, "profile", "", "One of "+strings.Join(install.Profiles(), ", ")+`; without it, the installed profile or else "default"`)
-	flags.StringSliceVar(&opts.Components, "components", install.Components(), "Controllers to install")
+	flags.StringSliceVar(&opts.Components, "components", install.DefaultComponents(), "Controllers to install")
+	flags.StringSliceVar(&extra, "components-extra", nil, "Controllers to install besides those, such as "+install.ApplicationController)
+	flags.StringVar(&opts.ControlNamespace, "control-namespace", "", `Namespace of the Applications; without it, the installed one or else "argocd"`)
 	return cmd
 }
 

@@ -18,6 +18,8 @@ import (
 	"github.com/winchcd/winch/manifests"
 )
 
+const withApplications = " --components-extra application-controller"
+
 // export needs no cluster, so it gets a kubeconfig that does not exist.
 func export(t *testing.T, flags string) *command {
 	return start(t, filepath.Join(t.TempDir(), "none"), "install --export "+flags)
@@ -60,7 +62,7 @@ func TestExportEqualsKustomizeBuild(t *testing.T) {
 
 func TestExportFollowsItsFlags(t *testing.T) {
 	for _, profile := range install.Profiles() {
-		exported := export(t, "--registry winch.invalid:5000/team/ --tag 1.10 -n 123 --image-pull-secret true --profile "+profile).succeeds()
+		exported := export(t, "--registry winch.invalid:5000/team/ --tag 1.10 -n 123 --image-pull-secret true --profile "+profile+withApplications).succeeds()
 		for _, leftover := range []string{"flux-system", "registry.invalid"} {
 			if strings.Contains(exported, leftover) {
 				t.Errorf("%s still names %s", profile, leftover)
@@ -119,7 +121,7 @@ func TestExportOfOneComponentHoldsNothingOfTheOther(t *testing.T) {
 
 func TestEveryControllerKeepsTenantsApart(t *testing.T) {
 	objects := parseObjects(t, export(t, "--registry winch.invalid --profile multi-tenant").succeeds())
-	for _, component := range install.Components() {
+	for _, component := range install.DefaultComponents() {
 		contains(t, fmt.Sprint(objects["Deployment/"+component]), "--no-cross-namespace-refs=true", "--default-service-account=default")
 	}
 }
@@ -163,8 +165,10 @@ func TestExportOfOneApplierHoldsWhatItsBindingsName(t *testing.T) {
 }
 
 func TestEveryCRDIsInstalledEditableAndKnownToTheCommands(t *testing.T) {
-	objects := parseObjects(t, export(t, "--registry winch.invalid").succeeds())
+	objects := parseObjects(t, export(t, "--registry winch.invalid"+withApplications).succeeds())
 	rules, _, _ := unstructured.NestedSlice(objects["ClusterRole/winch-edit"].Object, "rules")
+	more, _, _ := unstructured.NestedSlice(objects["ClusterRole/winch-application-edit"].Object, "rules")
+	rules = append(rules, more...)
 	files, err := os.ReadDir("../manifests/crds")
 	check(t, err)
 	for _, file := range files {
@@ -175,8 +179,9 @@ func TestEveryCRDIsInstalledEditableAndKnownToTheCommands(t *testing.T) {
 		if crd := objects["CustomResourceDefinition/"+resource+"."+group]; crd == nil || crd.GetLabels()["app.kubernetes.io/component"] == "" {
 			t.Errorf("manifests/crds/kustomization.yaml does not list and label %s", file.Name())
 		}
-		if !slices.ContainsFunc(rules, func(rule any) bool { return slices.Contains(rule.(map[string]any)["resources"].([]any), any(resource)) }) {
-			t.Errorf("the winch-edit role lacks %s", resource)
+		editable := slices.ContainsFunc(rules, func(rule any) bool { return slices.Contains(rule.(map[string]any)["resources"].([]any), any(resource)) })
+		if editable != (resource != "appprojects") {
+			t.Errorf("the edit role may change %s: %t", resource, editable)
 		}
 		if !slices.ContainsFunc(kinds, func(k *kind) bool { return k.resource.Resource == resource }) {
 			t.Errorf("kinds.go lacks %s", resource)

@@ -133,7 +133,7 @@ func (s site) runPods(t *testing.T, c *command) *command {
 		case <-c.done:
 			return nil
 		default:
-			for _, component := range install.Components() {
+			for _, component := range install.DefaultComponents() {
 				s.setPodStatus(t, component, running)
 			}
 			return fmt.Errorf("winch has not ended:\n%s", c.progress())

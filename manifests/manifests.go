@@ -4,7 +4,8 @@ package manifests
 
 import "embed"
 
-// FS holds the kustomize bases. The entry points are profiles/<name>.
+// FS holds the kustomize bases. The entry points are profiles/<name>,
+// and beside one, profiles/<name>/application-controller.
 //
 //go:embed common crds profiles *-controller
 var FS embed.FS

@@ -23,6 +23,11 @@ spec:
         resources: [helmreleases]
         operations: [CREATE, UPDATE]
         scope: "*"
+      - apiGroups: [argoproj.io]
+        apiVersions: ["*"]
+        resources: [applications]
+        operations: [CREATE, UPDATE]
+        scope: "*"
   matchConditions:
     # This repeats the variables "written" and "approverOnly", which cannot be used here.
     - name: approval-or-approver
@@ -48,7 +53,7 @@ spec:
     - name: approversKeys
       expression: "['winch.dev/sync-request', 'winch.dev/approver', 'reconcile.fluxcd.io/requestedAt']"
     - name: appliers
-      expression: "['kustomize-controller', 'helm-controller']"
+      expression: "['kustomize-controller', 'helm-controller', 'argocd-controller']"
     # Nothing was added, changed or removed if, both ways, all of pair[0] is in pair[1].
     - name: bothWays
       expression: "[[dyn(object), dyn(oldObject)], [dyn(oldObject), dyn(object)]]"
@@ -124,6 +129,9 @@ rules:
     verbs: [get, list, watch, patch, approve]
   - apiGroups: [helm.toolkit.fluxcd.io]
     resources: [helmreleases]
+    verbs: [get, list, watch, patch, approve]
+  - apiGroups: [argoproj.io]
+    resources: [applications]
     verbs: [get, list, watch, patch, approve]
   - apiGroups: [source.toolkit.fluxcd.io]
     resources: ["*"]

@@ -16,6 +16,9 @@ resources:
   - image.toolkit.fluxcd.io_imagerepositories.yaml
   - image.toolkit.fluxcd.io_imagepolicies.yaml
   - image.toolkit.fluxcd.io_imageupdateautomations.yaml
+  - argoproj.io_applications.yaml
+  - argoproj.io_applicationsets.yaml
+  - argoproj.io_appprojects.yaml
 # `winch install --components` chooses objects by this label.
 patches:
   - target: {name: '.*\.source\.(toolkit|extensions)\.fluxcd\.io'}
@@ -33,3 +36,6 @@ patches:
   - target: {name: '.*\.image\.toolkit\.fluxcd\.io'}
     patch: |
       - {op: add, path: /metadata/labels, value: {app.kubernetes.io/component: image-automation-controller}}
+  - target: {name: '.*\.argoproj\.io'}
+    patch: |
+      - {op: add, path: /metadata/labels, value: {app.kubernetes.io/component: application-controller}}

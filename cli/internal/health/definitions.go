@@ -23,8 +23,9 @@ const (
 
 // unguarded says what can happen without a policy, by its name, which is also its binding's.
 var unguarded = map[string]string{
-	"winch-approvals": "approvals can be forged and approvers can edit",
-	"winch-status":    "a tenant can write status and read another's artifacts",
+	"winch-approvals":          "approvals can be forged and approvers can edit",
+	"winch-status":             "a tenant can write status and read another's artifacts",
+	"winch-application-status": "a tenant can write an Application's status and read another's artifacts",
 }
 
 // absent judges a component that is not installed. That is a fault only if something needs it.
@@ -32,6 +33,18 @@ func (c *Checker) absent(ctx context.Context, component string) error {
 	if slices.Contains(c.Required, component) {
 		c.say(Failed, "%s is not installed: add it to --components, and %s", component, mend)
 		return nil
+	}
+	if component == install.ApplicationController {
+		// Where the CRDs are Argo CD's, so are the Applications.
+		switch theirs, err := install.ArgoCDsCRD(ctx, c.Dynamic); {
+		case apierrors.IsForbidden(err):
+			return nil
+		case err != nil:
+			return err
+		case theirs != "":
+			c.say(Passed, "%s is not installed, and the Applications are Argo CD's", component)
+			return nil
+		}
 	}
 	needed, err := install.Needed([]string{component}, "")
 	if err != nil {

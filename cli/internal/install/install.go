@@ -15,6 +15,8 @@ import (
 type Installer struct {
 	Config       *rest.Config
 	FieldManager string
+	// ReplacesArgoCD lets Preflight pass Argo CD's CRDs. It is for a caller that has stopped Argo CD, or is about to.
+	ReplacesArgoCD bool
 	// Progress prints one line. Its arguments may hold text from the cluster.
 	Progress func(format string, args ...any)
 }
@@ -44,13 +46,16 @@ func (i Installer) Install(ctx context.Context, opts Options) error {
 }
 
 // Preflight refuses a cluster that the install would harm, and writes nothing.
-// It returns the options with their profile settled.
+// It returns the options with their profile and control namespace settled.
 func (i Installer) Preflight(ctx context.Context, opts Options) (Options, error) {
 	typed, err := kubernetes.NewForConfig(i.Config)
 	if err != nil {
 		return opts, err
 	}
 	if opts.Profile, err = survey(ctx, typed, opts); err != nil {
+		return opts, err
+	}
+	if opts, err = i.surveyApplications(ctx, opts); err != nil {
 		return opts, err
 	}
 	objects, err := Render(opts)

@@ -44,6 +44,9 @@ func Recall(deployments []appsv1.Deployment, namespace string) Options {
 		if len(pod.ImagePullSecrets) > 0 {
 			opts.ImagePullSecret = pod.ImagePullSecrets[0].Name
 		}
+		if d.Name == ApplicationController {
+			opts.ControlNamespace = controlNamespaceOf(d)
+		}
 		if d.Name == "source-controller" && d.Spec.Replicas != nil {
 			opts.SourceReplicas = int(*d.Spec.Replicas)
 		}

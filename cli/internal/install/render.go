@@ -55,6 +55,9 @@ func Render(opts Options) ([]*unstructured.Unstructured, error) {
 		}
 		objects = append(objects, object)
 	}
+	if opts.includes(ApplicationController) && opts.controlNamespace() != opts.Namespace {
+		objects = append(objects, controlNamespace(opts.controlNamespace()))
+	}
 	Sort(objects)
 	return objects, nil
 }
@@ -77,8 +80,9 @@ func adjust(object *unstructured.Unstructured, opts Options) error {
 		return nil
 	}
 	if !opts.includes(notifier) {
-		dropArgument(object, "--events-addr=")
+		replaceArgument(object, "--events-addr=")
 	}
+	replaceArgument(object, controlNamespaceFlag, controlNamespaceFlag+opts.controlNamespace())
 	if opts.ImagePullSecret == "" {
 		return nil
 	}
@@ -86,13 +90,14 @@ func adjust(object *unstructured.Unstructured, opts Options) error {
 	return unstructured.SetNestedSlice(object.Object, secrets, "spec", "template", "spec", "imagePullSecrets")
 }
 
-func dropArgument(deployment *unstructured.Unstructured, prefix string) {
+func replaceArgument(deployment *unstructured.Unstructured, prefix string, with ...any) {
 	found, _, _ := unstructured.NestedFieldNoCopy(deployment.Object, "spec", "template", "spec", "containers")
 	containers, _ := found.([]any)
 	for _, each := range containers {
 		container, _ := each.(map[string]any)
-		if args, has := container["args"].([]any); has {
-			container["args"] = slices.DeleteFunc(args, func(arg any) bool { return strings.HasPrefix(fmt.Sprint(arg), prefix) })
+		args, _ := container["args"].([]any)
+		if i := slices.IndexFunc(args, func(arg any) bool { return strings.HasPrefix(fmt.Sprint(arg), prefix) }); i >= 0 {
+			container["args"] = slices.Replace(args, i, i+1, with...)
 		}
 	}
 }
@@ -117,6 +122,9 @@ func overlay(opts Options) (filesys.FileSystem, error) {
 		Namespace: opts.Namespace,
 		Resources: []string{"../manifests/profiles/" + cmp.Or(opts.Profile, defaultProfile)},
 		Replicas:  []types.Replica{{Name: "source-controller", Count: int64(opts.SourceReplicas)}},
+	}
+	if opts.includes(ApplicationController) {
+		kustomization.Resources = append(kustomization.Resources, kustomization.Resources[0]+"/"+ApplicationController)
 	}
 	for _, component := range opts.Components {
 		image := types.Image{Name: placeholderRegistry + component, NewName: opts.repository(component), NewTag: opts.Tag}

@@ -28,8 +28,11 @@ func Obstacle(ctx context.Context, kube kubernetes.Interface, deployment *appsv1
 
 // Needed returns the CRDs and admission policies that some components cannot do without in a profile, which may be empty.
 func Needed(components []string, profile string) ([]*unstructured.Unstructured, error) {
-	objects, err := Render(Options{Namespace: "default", Registry: placeholderRegistry, Tag: "any", Profile: profile, Components: Components(), SourceReplicas: 1})
-	chosen := Options{Components: components}
+	chosen, rendered := Options{Components: components}, DefaultComponents()
+	if chosen.includes(ApplicationController) {
+		rendered = Components()
+	}
+	objects, err := Render(Options{Namespace: "default", Registry: placeholderRegistry, Tag: "any", Profile: profile, Components: rendered, SourceReplicas: 1})
 	return slices.DeleteFunc(objects, func(object *unstructured.Unstructured) bool {
 		needed := []string{"CustomResourceDefinition", "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"}
 		return !slices.Contains(needed, object.GetKind()) || !chosen.includes(object.GetLabels()[componentLabel])

@@ -102,7 +102,7 @@ func (p *Plan) use(ctx context.Context, left leftover) (string, error) {
 		for _, each := range subjects {
 			subject, _ := each.(map[string]any)
 			name, _ := subject["name"].(string)
-			if subject["namespace"] != p.Namespace || !slices.Contains(install.Components(), name) && install.Successors[name] == "" {
+			if subject["namespace"] != p.Namespace || !slices.Contains(install.DefaultComponents(), name) && install.Successors[name] == "" {
 				return "which also binds " + name, nil
 			}
 		}

@@ -119,7 +119,7 @@ func (f *Flux) locate(context.Context) error {
 
 // programOf goes by the image first, since a shard has a name of its own.
 func programOf(deployment *appsv1.Deployment) string {
-	programs := append(install.Components(), imageReflector, sourceWatcher, operator)
+	programs := append(install.DefaultComponents(), imageReflector, sourceWatcher, operator)
 	for _, container := range deployment.Spec.Template.Spec.Containers {
 		image, _, _ := strings.Cut(path.Base(container.Image), "@")
 		image, _, _ = strings.Cut(image, ":")

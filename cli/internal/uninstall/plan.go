@@ -15,9 +15,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/cli/internal/install"
 )
 
@@ -128,8 +130,16 @@ func (u *Uninstaller) planParts(ctx context.Context, p *Plan) error {
 	if err != nil {
 		return err
 	}
+	objects, err := dynamic.NewForConfig(u.Config)
+	if err != nil {
+		return err
+	}
+	argoCD, err := install.ArgoCDsCRD(ctx, objects)
+	if err != nil {
+		return err
+	}
 	for _, manifest := range manifests {
-		if kind := manifest.GetKind(); kind == "Namespace" || kind == "Deployment" {
+		if kind := manifest.GetKind(); kind == "Namespace" || kind == "Deployment" || argoCD != "" && slices.Contains(argov1.CRDNames(), manifest.GetName()) {
 			continue
 		}
 		live, err := u.get(ctx, manifest.GroupVersionKind(), client.ObjectKeyFromObject(manifest))

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/cli/internal/install"
@@ -146,18 +147,24 @@ func (u *Uninstaller) remaining(objects []*Object) func(context.Context) ([]*Obj
 	}
 }
 
-// isOurFinalizer also accepts the one that Flux leaves on an ArtifactGenerator, which nothing else would remove.
+// isOurFinalizer also accepts the one that Flux leaves on an ArtifactGenerator, and Argo CD's, which nothing else would remove.
 func isOurFinalizer(name string) bool {
-	return name == meta.Finalizer || name == new(generatorv1.ArtifactGenerator).FormerFinalizer()
+	argo, _, _ := strings.Cut(name, "/")
+	return name == meta.Finalizer || name == new(generatorv1.ArtifactGenerator).FormerFinalizer() ||
+		slices.Contains([]string{argov1.ResourcesFinalizer, argov1.PreDeleteFinalizer, argov1.PostDeleteFinalizer}, argo)
 }
 
 // abandon deletes an object of Winch's kinds, and nothing with it.
 func (u *Uninstaller) abandon(ctx context.Context, o *Object) error {
 	if kept := slices.DeleteFunc(slices.Clone(o.Finalizers), isOurFinalizer); len(kept) < len(o.Finalizers) {
-		patch := map[string]any{"metadata": map[string]any{"finalizers": kept, "resourceVersion": o.ResourceVersion}}
+		metadata := map[string]any{"finalizers": kept, "resourceVersion": o.ResourceVersion}
+		patch := map[string]any{"metadata": metadata}
 		// A controller that runs outside the cluster cannot be stopped from here, but prunes nothing for a suspended object.
-		if o.Kind == "Kustomization" || o.Kind == "HelmRelease" {
+		switch o.Kind {
+		case "Kustomization", "HelmRelease":
 			patch["spec"] = map[string]any{"suspend": true}
+		case argov1.ApplicationKind, argov1.ApplicationSetKind:
+			metadata["annotations"] = map[string]any{argov1.SkipReconcileAnnotation: "true"}
 		}
 		body, err := json.Marshal(patch)
 		if err != nil {

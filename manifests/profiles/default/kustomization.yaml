@@ -13,3 +13,7 @@ labels:
   - pairs:
       app.kubernetes.io/part-of: winch
       winch.dev/profile: default
+# application-controller is optional, and its CRDs have the names of Argo CD's: see the folder of that name.
+patches:
+  - target: {kind: CustomResourceDefinition, labelSelector: app.kubernetes.io/component=application-controller}
+    patch: '{$patch: delete, apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: any}}'

@@ -24,6 +24,7 @@ import (
 
 // The labels of an event's object are read for matchLabels.
 // +kubebuilder:rbac:groups=source.toolkit.fluxcd.io;source.extensions.fluxcd.io;kustomize.toolkit.fluxcd.io;helm.toolkit.fluxcd.io;image.toolkit.fluxcd.io,resources=*,verbs=get
+// +kubebuilder:rbac:groups=argoproj.io,resources=applications;applicationsets,verbs=get
 
 // labelReader returns the object of an event, or nil if it is gone. Only its first call makes a request.
 type labelReader func() (*metav1.PartialObjectMetadata, error)

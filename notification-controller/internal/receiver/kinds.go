@@ -14,8 +14,8 @@ import (
 	"github.com/winchcd/winch/internal/cluster"
 )
 
-// fluxVersions needs no discovery, and wins over other projects' kinds of the same name.
-var fluxVersions = map[string]string{
+// knownVersions needs no discovery, and wins over other projects' kinds of the same name.
+var knownVersions = map[string]string{
 	"Bucket":                "source.toolkit.fluxcd.io/v1",
 	"ExternalArtifact":      "source.toolkit.fluxcd.io/v1",
 	"GitRepository":         "source.toolkit.fluxcd.io/v1",
@@ -28,13 +28,15 @@ var fluxVersions = map[string]string{
 	"ImagePolicy":           "image.toolkit.fluxcd.io/v1",
 	"ImageRepository":       "image.toolkit.fluxcd.io/v1",
 	"ImageUpdateAutomation": "image.toolkit.fluxcd.io/v1",
+	"Application":           "argoproj.io/v1alpha1",
+	"ApplicationSet":        "argoproj.io/v1alpha1",
 }
 
 func resolveKind(ctx context.Context, local *cluster.Cluster, selector notificationv1.ObjectSelector) (cluster.Resource, error) {
 	if selector.APIVersion != "" {
 		return local.Resolve(ctx, schema.FromAPIVersionAndKind(selector.APIVersion, selector.Kind))
 	}
-	if version, known := fluxVersions[selector.Kind]; known {
+	if version, known := knownVersions[selector.Kind]; known {
 		return local.ResolveAny(ctx, schema.FromAPIVersionAndKind(version, selector.Kind))
 	}
 	served, err := local.Capabilities(ctx)

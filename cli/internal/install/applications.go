@@ -1,0 +1,134 @@
+package install
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+)
+
+const controlNamespaceFlag = "--control-namespace="
+
+func (o Options) controlNamespace() string {
+	return cmp.Or(o.ControlNamespace, argov1.DefaultControlNamespace)
+}
+
+// controlNamespace holds users' Applications and credentials. So it is not labelled as Winch's, and no applier may delete it.
+func controlNamespace(name string) *unstructured.Unstructured {
+	namespace := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace"}}
+	namespace.SetName(name)
+	namespace.SetAnnotations(map[string]string{
+		"kustomize.toolkit.fluxcd.io/prune": "disabled", "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
+	})
+	return namespace
+}
+
+// controlNamespaceOf reads application-controller's arguments, of which the last counts.
+func controlNamespaceOf(deployment *appsv1.Deployment) string {
+	name := argov1.DefaultControlNamespace
+	if pod := &deployment.Spec.Template.Spec; len(pod.Containers) > 0 {
+		args := Manager(pod).Args
+		for i, arg := range args {
+			if value, found := strings.CutPrefix(arg, controlNamespaceFlag); found {
+				name = value
+			} else if arg+"=" == controlNamespaceFlag && i+1 < len(args) {
+				name = args[i+1]
+			}
+		}
+	}
+	return name
+}
+
+// ArgoCDsCRD names one of the argoproj.io CRDs that is Argo CD's own, or returns "" if they are Winch's or absent.
+func ArgoCDsCRD(ctx context.Context, kube dynamic.Interface) (string, error) {
+	crds := kube.Resource(schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"})
+	// Labels outlast a replacement, so the Application's schema decides. It comes first, and speaks for the other two.
+	winchs := false
+	for _, name := range argov1.CRDNames() {
+		crd, err := crds.Get(ctx, name, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return "", fmt.Errorf("reading the CRD %s: %w", name, err)
+		}
+		if kind, _, _ := unstructured.NestedString(crd.Object, "spec", "names", "kind"); kind == argov1.ApplicationKind {
+			if winchs = hasWinchStatus(crd); !winchs {
+				return name, nil
+			}
+		} else if crd.GetLabels()[PartOfLabel] == "argocd" || !winchs && !IsMarked(crd) {
+			return name, nil
+		}
+	}
+	return "", nil
+}
+
+func hasWinchStatus(crd *unstructured.Unstructured) bool {
+	found, _, _ := unstructured.NestedFieldNoCopy(crd.Object, "spec", "versions")
+	versions, _ := found.([]any)
+	return slices.ContainsFunc(versions, func(each any) bool {
+		version, _ := each.(map[string]any)
+		_, has, _ := unstructured.NestedFieldNoCopy(version, "schema", "openAPIV3Schema", "properties", "status", "properties", "winch")
+		return has
+	})
+}
+
+// applicationController returns Winch's Deployment of it, or nil.
+func (i Installer) applicationController(ctx context.Context, namespace string) (*appsv1.Deployment, error) {
+	kube, err := client.New(i.Config, client.Options{})
+	if err != nil {
+		return nil, err
+	}
+	deployment := new(appsv1.Deployment)
+	if err := kube.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ApplicationController}, deployment); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading Deployment %s: %w", ApplicationController, err)
+	}
+	if !IsWinch(deployment) {
+		return nil, nil
+	}
+	return deployment, nil
+}
+
+// KeepOptional adds application-controller if it is installed, so that an upgrade does not leave it behind.
+func (i Installer) KeepOptional(ctx context.Context, opts Options) (Options, error) {
+	installed, err := i.applicationController(ctx, opts.Namespace)
+	if installed != nil {
+		opts.Add(ApplicationController)
+	}
+	return opts, err
+}
+
+// surveyApplications refuses to replace Argo CD's CRDs, and settles the control namespace.
+func (i Installer) surveyApplications(ctx context.Context, opts Options) (Options, error) {
+	if !opts.includes(ApplicationController) {
+		return opts, nil
+	}
+	installed, err := i.applicationController(ctx, opts.Namespace)
+	if installed != nil {
+		opts.ControlNamespace = cmp.Or(opts.ControlNamespace, controlNamespaceOf(installed))
+	}
+	opts.ControlNamespace = opts.controlNamespace()
+	if err != nil || i.ReplacesArgoCD {
+		return opts, err
+	}
+	kube, err := dynamic.NewForConfig(i.Config)
+	if err != nil {
+		return opts, err
+	}
+	theirs, err := ArgoCDsCRD(ctx, kube)
+	if theirs != "" {
+		return opts, fmt.Errorf("the CRD %s is Argo CD's, and %s would replace it\n"+
+			"nothing was changed: to take Argo CD over, run `winch migrate argocd --check`, and then `winch migrate argocd`", theirs, ApplicationController)
+	}
+	return opts, err
+}
