@@ -201,8 +201,9 @@ func (a *Applier) Apply(ctx context.Context, request Request) (Report, error) {
 	report := Report{Inventory: inventory.Set{}}
 	wanted := make(map[inventory.ID]*object, len(request.Manifests))
 	var failures []error
-	for _, stage := range a.Policy.Stages(request.Manifests) {
-		newKinds := slices.ContainsFunc(report.Changes, func(c Change) bool { return c.ID.IsCRD() })
+	stages, late := a.stages(ctx, request)
+	for i, stage := range stages {
+		newKinds := (i >= late && len(report.Changes) > 0) || slices.ContainsFunc(report.Changes, func(c Change) bool { return c.ID.IsCRD() })
 		var objects []*object
 		for _, manifest := range stage.Manifests {
 			o, err := a.locate(ctx, manifest, a.objects, newKinds)
@@ -233,6 +234,28 @@ func (a *Applier) Apply(ctx context.Context, request Request) (Report, error) {
 		a.objects = wanted
 	}
 	return report, summarize(failures)
+}
+
+// stages puts off, until the stage numbered late, the objects whose kind an operator may define in answer to the others.
+func (a *Applier) stages(ctx context.Context, request Request) (stages []plan.Stage, late int) {
+	now := request.Manifests
+	var later []plan.Manifest
+	if a.Policy.Application != nil && request.Mode == Sync {
+		served := map[schema.GroupVersionKind]bool{}
+		now = slices.DeleteFunc(slices.Clone(now), func(m plan.Manifest) bool {
+			if _, asked := served[m.Kind()]; !asked {
+				_, err := a.Cluster.Resolve(ctx, m.Kind())
+				served[m.Kind()] = !errors.Is(err, cluster.ErrUnknownKind)
+			}
+			waits := !served[m.Kind()] && a.Policy.AwaitsKind(m)
+			if waits {
+				later = append(later, m)
+			}
+			return waits
+		})
+	}
+	stages = a.Policy.Stages(now)
+	return append(stages, a.Policy.Stages(later)...), len(stages)
 }
 
 // awaits reports whether later stages wait for this one. A Helm release need not have been ready in the first place.

@@ -43,14 +43,7 @@ func sharedWith(id inventory.ID, owner types.NamespacedName) *Difference {
 func (a *Applier) describe(ctx context.Context, s *step, drift bool) *Difference {
 	d := &Difference{ID: s.ID, Kind: meta.DifferenceCreate}
 	if s.live != nil {
-		if s.takeover != nil && !s.recreate && !s.merged {
-			s.result = s.policy.AfterTakeover(s.desired, s.result)
-			// Some of what was removed may be defaults, which only the server can put back.
-			if defaulted, err := a.tryReplacing(ctx, s, s.result); err == nil {
-				s.result = defaulted
-			}
-		}
-		changed := plan.ChangedFields(plan.Without(s.live, s.ignored), plan.Without(s.result, s.ignored))
+		changed := a.changedFields(ctx, s)
 		if len(changed) == 0 {
 			return nil
 		}
@@ -70,4 +63,18 @@ func (a *Applier) describe(ctx context.Context, s *step, drift bool) *Difference
 		d.Time = time.Now()
 	}
 	return d
+}
+
+func (a *Applier) changedFields(ctx context.Context, s *step) []plan.Pointer {
+	if s.policy.Application != nil {
+		return s.changed
+	}
+	if s.takeover != nil && !s.recreate && !s.merged {
+		s.result = s.policy.AfterTakeover(s.desired, s.result)
+		// Some of what was removed may be defaults, which only the server can put back.
+		if defaulted, err := a.tryReplacing(ctx, s, s.result); err == nil {
+			s.result = defaulted
+		}
+	}
+	return plan.ChangedFields(plan.Without(s.live, s.ignored), plan.Without(s.result, s.ignored))
 }

@@ -11,8 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
-	"github.com/winchcd/winch/internal/plan"
 )
 
 // overcome finds a way to make an update that the server called invalid, or returns the rejection.
@@ -37,9 +35,14 @@ func (a *Applier) overcome(ctx context.Context, s *step, rejection error) error 
 	if reason := a.whyNotRecreate(s); reason != "" {
 		return fmt.Errorf("%w; it is not recreated because %s", rejection, reason)
 	}
+	return a.planRecreation(ctx, s, rejection)
+}
+
+// planRecreation has an object deleted and created, if its replacement is valid. rejection may be nil.
+func (a *Applier) planRecreation(ctx context.Context, s *step, rejection error) error {
 	// A create that gets as far as the name being taken has passed validation and admission.
-	_, err = s.resource.In(a.client, s.ID.Namespace).Create(ctx, withoutOwnAddresses(s.desired, s.live), metav1.CreateOptions{
-		DryRun: []string{metav1.DryRunAll}, FieldManager: a.Policy.FieldManager, FieldValidation: metav1.FieldValidationStrict,
+	_, err := s.resource.In(a.client, s.ID.Namespace).Create(ctx, withoutOwnAddresses(s.desired, s.live), metav1.CreateOptions{
+		DryRun: []string{metav1.DryRunAll}, FieldManager: a.Policy.FieldManager, FieldValidation: a.Policy.FieldValidation(s.desired),
 	})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return errors.Join(rejection, fmt.Errorf("it is not recreated because the replacement is refused too: %w", err))
@@ -52,7 +55,7 @@ func (a *Applier) whyNotRecreate(s *step) string {
 	switch {
 	case s.ID.IsCRD() || s.ID.IsNamespace():
 		return "everything in it would be deleted too"
-	case plan.Undeletable(s.live):
+	case a.Policy.Undeletable(s.live):
 		return "pruning is disabled on it"
 	case s.healing:
 		return "a heal never deletes; a sync does"

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/winchcd/winch/apis/meta"
@@ -74,16 +75,16 @@ func (a *Applier) startHook(ctx context.Context, o *object, earlier *unstructure
 	}
 	// A Job or Pod runs only by being created.
 	runsOnce := (o.ID.Group == "batch" && o.ID.Kind == "Job") || (o.ID.Group == "" && o.ID.Kind == "Pod")
-	replaceable := earlier != nil && a.mayDeleteHook(ctx, o.ID, earlier) && (runsOnce || plan.IsHook(earlier))
+	replaceable := earlier != nil && a.mayDeleteHook(ctx, o.ID, earlier) && (runsOnce || a.Policy.IsHook(earlier))
 	if earlier != nil && (runsOnce || (o.Hook.DeleteBeforeCreation && replaceable)) {
-		if !replaceable && plan.IsHook(earlier) && a.heldByOther(earlier) {
+		if !replaceable && a.Policy.IsHook(earlier) && a.heldByOther(earlier) {
 			// In a rename or a move, its last owner lets go of it in a moment.
 			return nil, nil
 		} else if !replaceable {
 			return nil, errors.New("an object of that name exists, and is not this applier's to delete")
 		}
 		if earlier.GetDeletionTimestamp() == nil {
-			if err := a.delete(ctx, o, earlier); err != nil && !apierrors.IsConflict(err) {
+			if err := a.delete(ctx, o, earlier, metav1.DeletePropagationBackground); err != nil && !apierrors.IsConflict(err) {
 				return nil, err
 			}
 		}
@@ -91,16 +92,16 @@ func (a *Applier) startHook(ctx context.Context, o *object, earlier *unstructure
 			return nil, err
 		}
 	}
-	return a.send(ctx, &step{object: o, body: desired})
+	return a.send(ctx, &step{object: o, policy: &a.Policy, desired: desired, body: desired})
 }
 
 // mayDeleteHook also accepts a hook that no applier claims, as a rename or Argo CD leaves them.
 func (a *Applier) mayDeleteHook(ctx context.Context, id inventory.ID, live *unstructured.Unstructured) bool {
-	if plan.Undeletable(live) || id.IsNamespace() || id.IsCRD() {
+	if a.Policy.Undeletable(live) || id.IsNamespace() || id.IsCRD() {
 		return false
 	}
 	owner := a.Policy.OwnerOf(live)
-	return owner == a.Policy.Owner || (plan.IsHook(live) && (owner.Name == "" || !a.Claims(ctx, owner, id)))
+	return owner == a.Policy.Owner || (a.Policy.IsHook(live) && (owner.Name == "" || !a.Claims(ctx, owner, id)))
 }
 
 // DeleteHook deletes the object of one run of a hook, and reports whether it is gone or going.
@@ -114,7 +115,7 @@ func (a *Applier) DeleteHook(ctx context.Context, hook meta.HookRecord, run stri
 			}
 			if r.live.GetAnnotations()[meta.HookRunAnnotation] != run || !a.mayDeleteHook(ctx, r.ID, r.live) {
 				gone = false
-			} else if err = a.delete(ctx, &r.object, r.live); apierrors.IsConflict(err) {
+			} else if err = a.delete(ctx, &r.object, r.live, metav1.DeletePropagationBackground); apierrors.IsConflict(err) {
 				continue
 			}
 			break

@@ -90,6 +90,6 @@ func (a *Applier) readLeftover(ctx context.Context, l *leftover) error {
 	}
 	l.verdict.record = l.handle.Observe(current)
 	l.ours = a.Policy.RemovalOf(current, false) != plan.NotOurs
-	l.quiet = plan.IsHook(current) || plan.IgnoresExtraneous(current)
+	l.quiet = a.Policy.IsHook(current) || plan.IgnoresExtraneous(current)
 	return nil
 }

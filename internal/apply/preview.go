@@ -35,6 +35,9 @@ type PreviewRequest struct {
 func (a *Applier) Preview(ctx context.Context, request PreviewRequest) ([]Difference, error) {
 	resources := plan.Resources(request.Manifests)
 	coming := arrivals(resources)
+	if namespace := a.Policy.CreatedNamespace(); namespace != "" {
+		coming[namespace] = true
+	}
 	settings := &Request{Mode: preview, Force: request.Force, Interval: request.Interval}
 	previews, wanted := map[inventory.ID]*object{}, inventory.Set{}
 	var differences []Difference
@@ -106,7 +109,7 @@ func arrivals(manifests []plan.Manifest) map[any]bool {
 
 func (a *Applier) unplaced(manifest plan.Manifest, err error, coming map[any]bool) Difference {
 	d := Difference{ID: manifest.ID, Kind: meta.DifferenceCreate, Err: err}
-	if errors.Is(err, cluster.ErrUnknownKind) && coming[manifest.ID.GroupKind()] {
+	if errors.Is(err, cluster.ErrUnknownKind) && (coming[manifest.ID.GroupKind()] || a.Policy.AwaitsKind(manifest)) {
 		d.Merged, d.Err = a.Policy.Desired(manifest)
 	}
 	return d
@@ -148,7 +151,9 @@ func (a *Applier) previewPrune(ctx context.Context, stale inventory.Set, detail 
 	var prunes []Difference
 	for _, r := range removals {
 		d := Difference{ID: r.ID, Kind: meta.DifferencePrune, Live: r.live}
-		if detail {
+		if a.Policy.Application != nil && r.ID.IsCRD() {
+			continue
+		} else if detail {
 			if r.live == nil || plan.IsHook(r.live) || a.Policy.RemovalOf(r.live, false) >= plan.Spared {
 				continue
 			}

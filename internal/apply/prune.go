@@ -284,7 +284,7 @@ func (a *Applier) remove(ctx context.Context, r *removal, request PruneRequest, 
 		if r.kept = a.whyKept(r, request, wanted); r.kept != "" {
 			return nil
 		}
-		if err = a.delete(ctx, &r.object, r.live); !apierrors.IsConflict(err) {
+		if err = a.delete(ctx, &r.object, r.live, a.Policy.Propagation(request.OwnerDeleted)); !apierrors.IsConflict(err) {
 			break
 		}
 		if err := a.read(ctx, r, wanted); err != nil {

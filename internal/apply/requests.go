@@ -32,11 +32,16 @@ func (a *Applier) Read(ctx context.Context, resource cluster.Resource, id invent
 
 // send applies a step's body.
 func (a *Applier) send(ctx context.Context, s *step, dryRun ...string) (*unstructured.Unstructured, error) {
+	if a.Policy.Application != nil && (s.merged || s.replace) {
+		return a.sendClientSide(ctx, s, dryRun)
+	}
 	result, err := s.resource.In(a.client, s.ID.Namespace).Apply(ctx, s.ID.Name, s.body,
 		metav1.ApplyOptions{FieldManager: a.Policy.FieldManager, Force: true, DryRun: dryRun})
 	a.isAbsent(s.object, err)
 	// Client-side apply takes what server-side apply cannot: a repeated key, or a field that the kind lacks.
 	switch {
+	case a.fallsBack(s, err):
+		result, err = a.fallBack(ctx, s, err, dryRun)
 	case a.Policy.Release == nil || !UnfitForApply(err):
 	case s.healing:
 		result, err = a.merge(ctx, s, &ClientSide{}, dryRun)
@@ -95,9 +100,9 @@ func WithoutDiff(err error) error {
 }
 
 // delete deletes exactly the object that was read: not a successor, and not one edited since.
-func (a *Applier) delete(ctx context.Context, o *object, current *unstructured.Unstructured) error {
+func (a *Applier) delete(ctx context.Context, o *object, current *unstructured.Unstructured, propagation metav1.DeletionPropagation) error {
 	err := o.resource.In(a.client, o.ID.Namespace).Delete(ctx, o.ID.Name, metav1.DeleteOptions{
-		PropagationPolicy: new(metav1.DeletePropagationBackground),
+		PropagationPolicy: &propagation,
 		Preconditions:     &metav1.Preconditions{UID: new(current.GetUID()), ResourceVersion: new(current.GetResourceVersion())},
 	})
 	if a.isAbsent(o, err) {

@@ -36,6 +36,10 @@ type step struct {
 	recreate bool
 	// merged means that result is that of a client-side merge, to which a takeover adds nothing.
 	merged bool
+	// These are for an Application. changed is what differs. replace has the object overwritten, and
+	// adoptOnly has no more than its labels and managedFields written. raced means that someone else wrote too.
+	changed                   []plan.Pointer
+	replace, adoptOnly, raced bool
 
 	drift   *Difference
 	written bool
@@ -75,7 +79,8 @@ func (a *Applier) dryRun(ctx context.Context, s *step) error {
 	s.body, s.ignored = s.desired, s.policy.Ignore.For(s.desired)
 	// The dry run alone shows that an object is new, and a known one's record stands in for a read.
 	known := s.sameLive() && !s.verdict.skipped && s.verdict.difference == nil
-	fetched := s.healing || s.request.Mode == preview || len(s.ignored) > 0 || s.policy.CreateOnly(s.desired) || (s.verdict.manifest != nil && !known)
+	fetched := s.healing || s.request.Mode == preview || len(s.ignored) > 0 || s.policy.CreateOnly(s.desired) || (s.verdict.manifest != nil && !known) ||
+		s.verdict.needsLive || s.policy.NeedsLive(s.desired)
 	if fetched {
 		if skipped, err := a.fetch(ctx, s); skipped || err != nil {
 			return err
@@ -97,9 +102,18 @@ func (a *Applier) dryRun(ctx context.Context, s *step) error {
 		if s.live == nil {
 			s.action = Created
 			return rejection
+		} else if !fetched && s.body != s.desired {
+			s.result, rejection = a.send(ctx, s, metav1.DryRunAll)
 		}
 	}
+	if s.live != nil && s.policy.Application != nil {
+		return a.decide(ctx, s, rejection)
+	}
+	return a.weighResult(ctx, s, record, rejection)
+}
 
+// weighResult decides on a write. Without a read, record stands for the live object.
+func (a *Applier) weighResult(ctx context.Context, s *step, record live.Record, rejection error) error {
 	current, before := s.result, record.Content
 	if s.live != nil {
 		current, before = s.live, live.ContentOf(plan.Without(s.live, s.ignored))
@@ -142,6 +156,10 @@ func (a *Applier) fetch(ctx context.Context, s *step) (skipped bool, err error) 
 	if s.healing {
 		s.ignored = append(s.ignored, a.Policy.Yielded(s.live)...)
 	}
+	if app := s.policy.Application; app != nil {
+		s.body, err = s.policy.Tailored(s.desired, s.live, s.ignored, app.Options.On(plan.RespectIgnoreDifferences))
+		return false, err
+	}
 	s.body = s.policy.Sparing(s.desired, s.live, s.ignored)
 	return false, nil
 }
@@ -158,6 +176,7 @@ func (a *Applier) settle(s *step, current *unstructured.Unstructured) {
 	if current != nil {
 		s.verdict.record = s.handle.Observe(current)
 		s.verdict.unlabelled = a.Policy.OwnerOf(current).Name == ""
+		s.verdict.needsLive = a.Policy.Application != nil && (s.body != s.desired || a.Policy.NeedsLive(current))
 	}
 }
 

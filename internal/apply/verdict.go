@@ -26,6 +26,8 @@ type verdict struct {
 	heldUntil  time.Time
 	// unhealed means that it was left only because healing was off.
 	unhealed bool
+	// needsLive means that the next manifest cannot be judged by record alone.
+	needsLive bool
 	// stale means that the live side is known to need another look.
 	stale bool
 }

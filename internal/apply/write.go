@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -35,18 +36,22 @@ func (a *Applier) write(ctx context.Context, s *step) error {
 }
 
 func (a *Applier) writeOnce(ctx context.Context, s *step) error {
-	current := s.live
+	if s.adoptOnly {
+		return a.writeAdoption(ctx, s)
+	}
+	current := cmp.Or(s.live, s.result)
 	if s.recreate {
 		if err := a.deleteAndWait(ctx, s); err != nil {
 			return err
 		}
-	} else if s.takeover != nil {
+		s.live = nil
+	} else if s.takeover != nil && !s.merged {
 		var err error
 		if current, err = a.takeOver(ctx, s); err != nil {
 			return err
 		}
 	}
-	if s.body != s.desired && s.action == Configured {
+	if (s.body != s.desired || s.policy.SharesSelector(s.desired)) && s.action == Configured {
 		// The body repeats live values of ignored fields, which must not undo a newer change.
 		s.body.SetResourceVersion(current.GetResourceVersion())
 	}
@@ -57,8 +62,21 @@ func (a *Applier) writeOnce(ctx context.Context, s *step) error {
 	action, incomplete := s.action, !s.policy.CreateOnly(s.desired) && a.needsTakeover(s, result)
 	a.settle(s, result)
 	s.action, s.written, s.awaited = action, true, false
-	if incomplete {
+	if incomplete || s.raced {
 		// A hand edit landed between validation and the write.
+		s.verdict.stale = true
+		a.Wake()
+	}
+	return nil
+}
+
+// writeAdoption is not reported as a change, since the object's content is as it was.
+func (a *Applier) writeAdoption(ctx context.Context, s *step) error {
+	result, err := a.adopt(ctx, s)
+	if err != nil {
+		return err
+	}
+	if a.settle(s, result); s.raced {
 		s.verdict.stale = true
 		a.Wake()
 	}
@@ -75,7 +93,7 @@ func (a *Applier) takeOver(ctx context.Context, s *step) (*unstructured.Unstruct
 }
 
 func (a *Applier) deleteAndWait(ctx context.Context, s *step) error {
-	if err := a.delete(ctx, s.object, s.live); err != nil {
+	if err := a.delete(ctx, s.object, s.live, metav1.DeletePropagationBackground); err != nil {
 		return err
 	}
 	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, stageTimeout, true, func(ctx context.Context) (bool, error) {

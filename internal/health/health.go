@@ -52,19 +52,25 @@ type Judge struct {
 	rules map[schema.GroupKind][]test
 	// instead replaces all other rules.
 	instead func(*unstructured.Unstructured) Result
+	// argo puts Argo CD's checks ahead of kstatus.
+	argo bool
 }
 
 // NewJudge compiles spec.healthCheckExprs.
 func NewJudge(rules []meta.HealthCheckExpr) (*Judge, error) {
+	return compile("spec.healthCheckExprs", rules)
+}
+
+func compile(name string, rules []meta.HealthCheckExpr) (*Judge, error) {
 	judge := &Judge{rules: map[schema.GroupKind][]test{}}
 	for i, rule := range rules {
 		version, err := schema.ParseGroupVersion(rule.APIVersion)
 		if err != nil {
-			return nil, fmt.Errorf("spec.healthCheckExprs[%d].apiVersion: %w", i, err)
+			return nil, fmt.Errorf("%s[%d].apiVersion: %w", name, i, err)
 		}
 		kind := schema.GroupKind{Group: version.Group, Kind: rule.Kind}
 		if judge.rules[kind] != nil {
-			return nil, fmt.Errorf("spec.healthCheckExprs[%d]: an earlier entry covers the same group and kind", i)
+			return nil, fmt.Errorf("%s[%d]: an earlier entry covers the same group and kind", name, i)
 		}
 		for _, field := range []struct {
 			name, source string
@@ -75,7 +81,7 @@ func NewJudge(rules []meta.HealthCheckExpr) (*Judge, error) {
 			}
 			compiled, err := expression.Compile(field.source)
 			if err != nil {
-				return nil, fmt.Errorf("spec.healthCheckExprs[%d].%s: %w", i, field.name, err)
+				return nil, fmt.Errorf("%s[%d].%s: %w", name, i, field.name, err)
 			}
 			judge.rules[kind] = append(judge.rules[kind], test{field.name, compiled, field.verdict})
 		}
@@ -85,7 +91,17 @@ func NewJudge(rules []meta.HealthCheckExpr) (*Judge, error) {
 
 // Judge returns the health of object. It is safe for concurrent use.
 func (j *Judge) Judge(object *unstructured.Unstructured) Result {
-	result := j.verdict(object)
+	kind := object.GroupVersionKind().GroupKind()
+	tests := j.rules[kind]
+	if tests == nil {
+		tests = j.rules[schema.GroupKind{Group: kind.Group}]
+	}
+	if j.argo && object.GetDeletionTimestamp() != nil {
+		return Result{Status: InProgress, Message: "it is being deleted"}
+	} else if check := argoChecks[kind]; j.argo && check != nil && tests == nil {
+		return check(object)
+	}
+	result := j.verdict(object, kind, tests)
 	for _, field := range []string{"paused", "suspend"} {
 		if set, _, _ := unstructured.NestedBool(object.Object, "spec", field); set && result.Status != Failed {
 			result.Paused = true
@@ -94,12 +110,7 @@ func (j *Judge) Judge(object *unstructured.Unstructured) Result {
 	return result
 }
 
-func (j *Judge) verdict(object *unstructured.Unstructured) Result {
-	kind := object.GroupVersionKind().GroupKind()
-	tests := j.rules[kind]
-	if tests == nil {
-		tests = j.rules[schema.GroupKind{Group: kind.Group}]
-	}
+func (j *Judge) verdict(object *unstructured.Unstructured, kind schema.GroupKind, tests []test) Result {
 	switch {
 	case j.instead != nil:
 		return j.instead(object)
@@ -109,7 +120,13 @@ func (j *Judge) verdict(object *unstructured.Unstructured) Result {
 		return ofJob(object)
 	case kind == podKind && object.GetAnnotations()[meta.HookAnnotation] != "":
 		return ofHookPod(object)
+	case kind == applicationKind:
+		return ofApplication(object)
 	}
+	return byKstatus(object)
+}
+
+func byKstatus(object *unstructured.Unstructured) Result {
 	result, err := status.Compute(object)
 	if err != nil {
 		return Result{Status: InProgress, Message: err.Error()}
@@ -126,7 +143,7 @@ func (j *Judge) verdict(object *unstructured.Unstructured) Result {
 func byExpressions(object *unstructured.Unstructured, tests []test) Result {
 	observed, found, err := unstructured.NestedInt64(object.Object, "status", "observedGeneration")
 	if err == nil && found && observed != object.GetGeneration() {
-		return Result{Status: InProgress, Message: "its controller has not seen the latest generation"}
+		return Result{Status: InProgress, Message: unobserved}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), expressionTimeout)
 	defer cancel()

@@ -35,7 +35,7 @@ func Legacy() *Judge {
 		lack := rule(fields(object.Object))
 		if counted := kind.Group == "apps" || kind.Kind == "ReplicationController"; counted &&
 			fields(object.Object).number("status", "observedGeneration") != object.GetGeneration() {
-			lack = "its controller has not seen the latest generation"
+			lack = unobserved
 		}
 		if paused, _, _ := unstructured.NestedBool(object.Object, "spec", "paused"); lack == "" || paused {
 			return Result{Status: Current}
@@ -125,12 +125,19 @@ func (f fields) share(total int64, roundUp bool, path ...string) int64 {
 	return int64(count)
 }
 
-func (f fields) condition(name string) bool {
+func (f fields) text(path ...string) string {
+	text, _ := f.get(path...).(string)
+	return text
+}
+
+func (f fields) condition(name string) bool { return f.conditionOf(name).text("status") == "True" }
+
+func (f fields) conditionOf(name string) fields {
 	conditions, _ := f.get("status", "conditions").([]any)
 	for _, item := range conditions {
 		if condition, _ := item.(map[string]any); condition["type"] == name {
-			return condition["status"] == "True"
+			return condition
 		}
 	}
-	return false
+	return nil
 }

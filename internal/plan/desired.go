@@ -21,6 +21,11 @@ func (p *Policy) Desired(manifest Manifest) (*unstructured.Unstructured, error) 
 	}
 	unstructured.RemoveNestedField(object.Object, "metadata", "generateName")
 	p.label(object)
+	if p.Application != nil {
+		if err := p.prepare(object); err != nil {
+			return nil, err
+		}
+	}
 	return object, nil
 }
 
@@ -69,6 +74,8 @@ func (p *Policy) label(object *unstructured.Unstructured) {
 	object.SetLabels(labels)
 	if p.Release != nil {
 		p.Release.mark(object)
+	} else if p.Application != nil {
+		p.Application.Tracking.mark(object)
 	}
 }
 

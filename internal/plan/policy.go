@@ -38,6 +38,10 @@ type OwnerLabels struct{ Name, Namespace string }
 // OwnerOf returns the applier that a live object names, if any.
 func (p *Policy) OwnerOf(live *unstructured.Unstructured) types.NamespacedName {
 	labels := live.GetLabels()
+	// Any number of Applications may render one CRD, and none deletes it.
+	if p.Application != nil && labels[p.OwnerLabels.Name] != "" && idOf(live).IsCRD() {
+		return p.Owner
+	}
 	return types.NamespacedName{Namespace: labels[p.OwnerLabels.Namespace], Name: labels[p.OwnerLabels.Name]}
 }
 
@@ -60,11 +64,13 @@ func (p *Policy) RemovalOf(live *unstructured.Unstructured, ownerDeleted bool) R
 	switch {
 	case p.OwnerOf(live) != p.Owner:
 		return NotOurs
+	case p.Application != nil:
+		return p.applicationRemoval(live, ownerDeleted)
 	case p.Release != nil && KeptByHelm(live):
 		return Spared
 	case p.Release != nil:
 		return Removable
-	case Undeletable(live):
+	case p.Undeletable(live):
 		return Spared
 	}
 	return RemovalByOptions(live.GetAnnotations()[meta.SyncOptionsAnnotation], ownerDeleted)
@@ -93,10 +99,18 @@ func Undeletable(live *unstructured.Unstructured) bool {
 	return marked(live, kustomizev1.PruneKey, "disabled") || ignored(live)
 }
 
+// Undeletable is the function of that name, less the controls that mean nothing to an Application.
+func (p *Policy) Undeletable(live *unstructured.Unstructured) bool {
+	if p.Application != nil {
+		return marked(live, kustomizev1.PruneKey, "disabled")
+	}
+	return Undeletable(live)
+}
+
 // Ignored reports whether an object, desired or live, is not to be applied.
 func (p *Policy) Ignored(object *unstructured.Unstructured) bool {
 	if p.Release == nil {
-		return ignored(object)
+		return p.Application == nil && ignored(object)
 	}
 	return !p.Release.acting && (marked(object, helmv2.DriftDetectionKey, "disabled") || p.Ignore.whole(object))
 }
@@ -107,11 +121,16 @@ func ignored(object *unstructured.Unstructured) bool {
 
 // CreateOnly reports whether a desired object is never updated.
 func (p *Policy) CreateOnly(desired *unstructured.Unstructured) bool {
-	return p.Release == nil && (marked(desired, kustomizev1.SSAKey, "IfNotPresent") || p.Ignore.whole(desired))
+	return p.Release == nil && p.Application == nil && (marked(desired, kustomizev1.SSAKey, "IfNotPresent") || p.Ignore.whole(desired))
 }
 
 // Forced reports whether an object, desired or live, may be recreated to change an immutable field.
 func (p *Policy) Forced(object *unstructured.Unstructured) bool {
+	if p.Application != nil {
+		// Argo CD reads this option on objects only.
+		own, _ := optionsOf(object)
+		return own.On(Force)
+	}
 	return p.Release == nil && marked(object, kustomizev1.ForceKey, "enabled")
 }
 

@@ -34,6 +34,9 @@ var leftovers = map[string][]string{
 // that the next apply removes those that are not desired. It is nil if there is
 // nothing to take, and fails with a conflict if the object has changed since live.
 func (p *Policy) Takeover(desired, live *unstructured.Unstructured) ([]PatchOperation, error) {
+	if p.Application != nil {
+		return p.applicationTakeover(desired, live)
+	}
 	if p.Release == nil && (marked(desired, kustomizev1.SSAKey, "Merge") || marked(live, kustomizev1.SSAKey, "Merge")) {
 		return nil, nil
 	}
