@@ -92,6 +92,7 @@ func TestChartsFromCloudRegistries(t *testing.T) {
 func TestCloudCredentialsGoOnlyToTheirCloud(t *testing.T) {
 	f := setUpOCI(t, registryserver.Options{TLS: true})
 	clouds, _ := f.amidClouds()
+	f.secret("unchecked", files{"insecureSkipVerify": "true"})
 	for provider, host := range cloudtest.Registries {
 		for i, c := range []struct{ host, spec, message string }{
 			{f.registry.Host, "", "is not a host of"},
@@ -99,6 +100,7 @@ func TestCloudCredentialsGoOnlyToTheirCloud(t *testing.T) {
 			{host + ":5000", "", "is not a host of"},
 			{host, "insecure: true", "plain HTTP"},
 			{host, "certSecretRef: {name: certs}", "pose as the cloud"},
+			{host, "certSecretRef: {name: unchecked}", "insecureSkipVerify would let"},
 		} {
 			f.followAt(fmt.Sprint(provider, i), c.host, "provider: "+provider+", "+c.spec).fails("InvalidProviderConfiguration", c.message)
 		}

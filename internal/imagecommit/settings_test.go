@@ -1,6 +1,7 @@
 package imagecommit
 
 import (
+	"strings"
 	"testing"
 
 	imagev1 "github.com/winchcd/winch/apis/image/v1"
@@ -22,5 +23,15 @@ func TestOnlyABranchThatIsNotCheckedOutIsRebuilt(t *testing.T) {
 		if settings.Rebuild(); settings.rebuilds != want {
 			t.Errorf("%+v: rebuilt is %t", ref, !want)
 		}
+	}
+}
+
+func TestARevisionIsNotTakenForTheDefaultBranch(t *testing.T) {
+	spec := &imagev1.GitSpec{Commit: imagev1.CommitSpec{Author: imagev1.Author{Email: "bot@winch.example"}}, Push: &imagev1.PushSpec{Branch: "main"}}
+	_, err := Read(
+		&imagev1.ImageUpdateAutomation{Spec: imagev1.ImageUpdateAutomationSpec{Git: spec}},
+		&sourcev1.GitRepository{Spec: sourcev1.GitRepositorySpec{Revision: "main"}})
+	if err == nil || !strings.Contains(err.Error(), "spec.git.checkout is needed") {
+		t.Errorf("got %v", err)
 	}
 }
