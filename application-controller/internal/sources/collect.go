@@ -60,8 +60,10 @@ func (c *collector) collect(ctx context.Context) error {
 			c.unreadSince[ref] = time.Now()
 		}
 	}
-	maps.DeleteFunc(made, func(ref argov1.SourceReference, _ []client.Object) bool {
-		return time.Since(c.unreadSince[ref]) < c.options.gracePeriod || c.askedLately(ref)
+	maps.DeleteFunc(made, func(ref argov1.SourceReference, objects []client.Object) bool {
+		// Another shard may have made it anew between two rounds.
+		unread := min(time.Since(c.unreadSince[ref]), time.Since(objects[0].GetCreationTimestamp().Time))
+		return unread < c.options.gracePeriod || c.askedLately(ref)
 	})
 	if len(made) == 0 {
 		return nil
