@@ -12,6 +12,8 @@ const (
 	TriggerRollback     SyncTrigger = "Rollback"
 	TriggerAutoRollback SyncTrigger = "AutoRollback"
 	TriggerDeletion     SyncTrigger = "Deletion"
+	// TriggerInSync marks an Application's render that the cluster already matched.
+	TriggerInSync SyncTrigger = "InSync"
 )
 
 // Result says how a sync or a hook stands.
@@ -103,16 +105,25 @@ type SyncRecord struct {
 	// +optional
 	Release int `json:"release,omitempty"`
 
-	// Trigger is Auto, Manual, Rollback, AutoRollback or Deletion.
+	// Trigger is Auto, Manual, Rollback, AutoRollback or Deletion, or InSync if an
+	// Application's cluster already matched the render, so that no hook ran.
 	Trigger SyncTrigger `json:"trigger"`
 
 	// Approver is who asked for the sync, unless it was automatic.
 	// +optional
 	Approver string `json:"approver,omitempty"`
 
-	// Prune is true if the approver asked for pruning past its guards.
+	// Prune is true if the approver asked for pruning. Except in an Application, that passes its guards too.
 	// +optional
 	Prune bool `json:"prune,omitempty"`
+
+	// Force is true if an Application's operation lets objects be recreated.
+	// +optional
+	Force bool `json:"force,omitempty"`
+
+	// Retries counts the failed syncs of an Application, just before this one, that it repeats.
+	// +optional
+	Retries int64 `json:"retries,omitempty"`
 
 	// Resources lists the inventory ids that the sync was limited to.
 	// +optional
@@ -127,6 +138,7 @@ type SyncRecord struct {
 
 	// Result is Running, Succeeded, Failed, Terminated or Superseded. A sync
 	// that failed, other than by a hook, is retried and may yet succeed.
+	// An Application's retry is a sync of its own.
 	Result Result `json:"result"`
 
 	// Reason is the reason of the Ready condition for a result other than Running and Succeeded.

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
@@ -167,12 +169,14 @@ func (all Neighbours) depth(id inventory.ID) int {
 }
 
 func isApplier(id inventory.ID) bool {
-	return id.Group == kustomizev1.GroupVersion.Group && id.Kind == kustomizev1.KustomizationKind
+	return (id.Group == kustomizev1.GroupVersion.Group && id.Kind == kustomizev1.KustomizationKind) ||
+		(id.Group == argov1.GroupVersion.Group && id.Kind == argov1.ApplicationKind)
 }
 
 // steersAppliers reports whether a change to the object may change what other appliers render.
 func steersAppliers(id inventory.ID) bool {
-	return isApplier(id) || (id.Group == generatorv1.GroupVersion.Group && id.Kind == generatorv1.ArtifactGeneratorKind)
+	return isApplier(id) || (id.Group == generatorv1.GroupVersion.Group && id.Kind == generatorv1.ArtifactGeneratorKind) ||
+		(id.Group == argov1.GroupVersion.Group && id.Kind == argov1.ApplicationSetKind)
 }
 
 // publishClaims tells the neighbours what the newest revision holds, whether or not it may be applied.
@@ -188,7 +192,7 @@ func (r *run) publishClaims(ctx context.Context) {
 		Revision: r.Source.Revision, Artifact: r.Source.Digest, Generation: r.Object.GetGeneration(), ChangesAppliers: r.changesAppliers(),
 	}
 	if len(r.knownResources().Without(ids).Without(hookIDs)) == 0 {
-		claims.Whole = &meta.ArtifactTime{Digest: r.Source.Digest, Time: r.Source.LastUpdateTime}
+		claims.Whole = &meta.ArtifactTime{Digest: cmp.Or(r.Packed, r.Source.Digest), Time: r.Source.LastUpdateTime}
 	} else if r.Status.Claims != nil {
 		claims.Whole = r.Status.Claims.Whole
 	}
@@ -223,8 +227,8 @@ func appliersOf(render *Render) string {
 }
 
 // PublishBroken tells the neighbours that source could not be rendered. checksum
-// covers every file that the render could read, and is "" if they cannot be had.
-func PublishBroken(status *meta.Delivery, source *meta.Artifact, generation int64, checksum func() string) {
+// covers every file that the render could read, and is "" if they cannot be had. packed is as in Input.
+func PublishBroken(status *meta.Delivery, source *meta.Artifact, packed string, generation int64, checksum func() string) {
 	const keptArtifacts = 10
 	if status.Claims == nil {
 		status.Claims = &meta.Claims{}
@@ -237,6 +241,6 @@ func PublishBroken(status *meta.Delivery, source *meta.Artifact, generation int6
 	if files := checksum(); broken == nil || files == "" || files != broken.Files {
 		broken = &meta.BrokenRender{Files: files, Since: source.LastUpdateTime}
 	}
-	broken.Artifacts = slices.Compact(slices.Insert(broken.Artifacts[:min(len(broken.Artifacts), keptArtifacts-1)], 0, source.Digest))
+	broken.Artifacts = slices.Compact(slices.Insert(broken.Artifacts[:min(len(broken.Artifacts), keptArtifacts-1)], 0, cmp.Or(packed, source.Digest)))
 	claims.Artifact, claims.Generation, claims.Broken = source.Digest, generation, broken
 }

@@ -80,7 +80,7 @@ func (r *run) delete(ctx context.Context, op *meta.SyncRecord, awaitTermination 
 		var err error
 		if render, err = r.load(ctx, op); err != nil {
 			r.lookAgain(unavailableRetry)
-			return r.fail(meta.HookFailedReason, fmt.Errorf("the delete hooks cannot run, and 'winch sync --terminate' skips them: %w", err))
+			return r.fail(meta.HookFailedReason, fmt.Errorf("the delete hooks cannot run, and %s skips them: %w", r.command("sync --terminate"), err))
 		}
 	}
 	if done, err := r.runDeleteHooks(ctx, op, render, meta.PhasePreDelete); !done {
@@ -111,14 +111,15 @@ func (r *run) weighDeleteHooks(ctx context.Context, op *meta.SyncRecord) error {
 	if err != nil {
 		return r.fail(kustomizev1.PruneFailedReason, err)
 	}
-	if awaited, _ := r.awaited(neighbours, r.known); len(awaited) > 0 {
+	if awaited, _ := r.awaited(neighbours, r.known); len(awaited) > 0 && !r.overrides(op) {
 		r.outcome.Waiting = "the delete hooks wait until it is known whether these take the objects over: " + text.List(awaited, ", ")
 		return nil
 	}
 	all := r.knownResources().IDs()
 	going := slices.DeleteFunc(slices.Clone(all), func(id inventory.ID) bool { return neighbours.claimant(id) != "" })
 	if op.SkipHooks = len(going) == 0 && len(all) > 0; !op.SkipHooks && len(going) < len(all) {
-		r.outcome.Waiting = "some objects are taken over and some are deleted: 'winch sync' runs the delete hooks, and 'winch sync --terminate' skips them"
+		r.outcome.Waiting = fmt.Sprintf("some objects are taken over and some are deleted: %s runs the delete hooks, and %s skips them",
+			r.command("sync"), r.command("sync --terminate"))
 	}
 	return nil
 }
@@ -126,7 +127,7 @@ func (r *run) weighDeleteHooks(ctx context.Context, op *meta.SyncRecord) error {
 func (r *run) runDeleteHooks(ctx context.Context, op *meta.SyncRecord, render *Render, phase meta.Phase) (bool, error) {
 	done, err := r.runPhase(ctx, op, render, phase)
 	if err != nil {
-		err = fmt.Errorf("%w; 'winch sync' runs the hooks again, and 'winch sync --terminate' skips them", err)
+		err = fmt.Errorf("%w; %s runs the hooks again, and %s skips them", err, r.command("sync"), r.command("sync --terminate"))
 	}
 	return done, err
 }
@@ -162,7 +163,7 @@ func (r *run) deleteObjects(ctx context.Context, op *meta.SyncRecord, awaitTermi
 		return false, r.fail(kustomizev1.PruneFailedReason, err)
 	case pruned.pending:
 		r.outcome.Waiting = r.outcome.PrunePending.Message
-	case awaitTermination && terminating > 0 && time.Since(r.Object.GetDeletionTimestamp().Time) < r.Timeout:
+	case awaitTermination && terminating > 0 && time.Since(r.Object.GetDeletionTimestamp().Time) < r.waitTimeout():
 		r.outcome.Waiting = fmt.Sprintf("waiting for %d objects to terminate", terminating)
 		// Most are gone at once.
 		r.lookAgain(min(time.Since(op.StartedAt.Time)/4, terminationPoll))

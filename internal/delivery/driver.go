@@ -86,6 +86,10 @@ type Input struct {
 	// Checks is true if Ready depends on Kind.Check, and Patient if a failed object does not end a wait.
 	Prune, Force, Checks, Patient    bool
 	Interval, RetryInterval, Timeout time.Duration
+	// WaitTimeout, if set, replaces Timeout for health, hooks and terminations.
+	WaitTimeout time.Duration
+	// Application is set for an Application.
+	Application *Application
 	// QuietDrift keeps drift out of events.
 	QuietDrift bool
 
@@ -93,6 +97,8 @@ type Input struct {
 	Source  *meta.Artifact
 	Head    *Render
 	HeadErr error
+	// Packed is the digest by which the neighbours know Source's files, if that is not its own.
+	Packed string
 	// Blocked is a dependency's reason to hold Head back.
 	Blocked error
 	// Shared lists the objects that other appliers render too, and leave to this one.
@@ -124,6 +130,16 @@ type Outcome struct {
 	Next time.Duration
 	// Unverified is true if the pass could not vouch for everything.
 	Unverified bool
+
+	// Changes are the pass's writes, and Differences all that status.sync has the start of.
+	Changes     []apply.Change
+	Differences []apply.Difference
+	// Compared is true if Differences covers every object of the head.
+	Compared bool
+	// Rendered has the objects of an Application's head, and Leftovers those of its inventory that exist beyond them.
+	Rendered, Leftovers inventory.Set
+	// Retrying is true if an Application's failed sync will be tried again.
+	Retrying bool
 }
 
 // Driver is what is remembered about one applier between passes. The zero value is ready.
@@ -160,6 +176,19 @@ type run struct {
 	timedOut   bool
 }
 
+// Move forgets what was applied and approved in another cluster, and returns how many objects stay there.
+// The new one may hold objects with the same names and labels, and they are not this applier's to prune.
+func (d *Driver) Move(status *meta.Delivery) (left int) {
+	left = len(inventory.FromStatus(status.Inventory))
+	if len(status.Syncs) > 0 {
+		// A hook that is found with its sync's ID on it counts as run.
+		status.SyncsElsewhere = status.Syncs[0].ID
+	}
+	status.Inventory, status.Syncs, status.Claims = nil, nil, nil
+	*d = Driver{}
+	return left
+}
+
 func (d *Driver) newRun(in *Input) *run {
 	if d.waits == nil {
 		d.waits = map[string]*wait{}
@@ -175,11 +204,12 @@ func (d *Driver) newRun(in *Input) *run {
 func (d *Driver) Run(ctx context.Context, in *Input) (Outcome, error) {
 	r := d.newRun(in)
 	targetErr := r.findTarget(ctx)
-	if r.answerRequest(ctx); r.target != nil {
+	r.answerRequest(ctx)
+	if r.takeOrder(ctx); r.target != nil {
 		// A request may have replaced a held revision that cannot be rendered.
 		targetErr = nil
 	}
-	gateErr := r.startIfDue(ctx)
+	gateErr := cmp.Or(r.startIfDue(ctx), r.retryIfDue(ctx))
 	workErr := r.work(ctx)
 	err := cmp.Or(in.HeadErr, targetErr, gateErr, workErr, r.conclude())
 	if op := r.latest(); workErr != nil && cmp.Or(in.HeadErr, targetErr, gateErr) == nil && r.Head != nil && r.Head.Digest != op.Digest {
@@ -197,7 +227,14 @@ func (r *run) end(ctx context.Context, err error) (Outcome, error) {
 	r.renders = r.used
 	if op := r.latest(); op != nil {
 		r.outcome.Attempt = op.DeepCopy()
+		if due, _ := r.retryDue(op); !due.IsZero() {
+			// Past its time it waits for a window or an artifact, each of which brings a pass.
+			if r.outcome.Retrying = true; time.Until(due) > 0 || r.began {
+				r.lookAgain(time.Until(due))
+			}
+		}
 	}
+	r.outcome.Changes, r.outcome.Differences = r.changes, r.differences
 	if err == nil {
 		return r.outcome, nil
 	}

@@ -37,13 +37,26 @@ func (r *run) findTarget(ctx context.Context) error {
 
 // rollBack starts a sync of an earlier render, and holds the cluster there.
 func (r *run) rollBack(ctx context.Context, render *Render, op meta.SyncRecord, failure string) *meta.SyncRecord {
+	from := r.latest().Artifact.Revision
+	started := r.holdAt(ctx, render, op, failure)
+	if hold := r.Status.Rollback; hold != nil {
+		from = hold.FromRevision
+	} else if r.Source != nil {
+		from = r.Source.Revision
+	}
+	r.event(events.Info, meta.RolledBackReason, fmt.Sprintf("Rolling back from revision %s to %s", from, render.Artifact.Revision))
+	return started
+}
+
+// holdAt starts a sync of any render, and unless that is the head, holds the cluster there.
+func (r *run) holdAt(ctx context.Context, render *Render, op meta.SyncRecord, failure string) *meta.SyncRecord {
 	hold := &meta.RollbackHold{Artifact: render.Artifact, Failure: failure}
 	switch {
 	case r.Head != nil:
 		hold.FromRevision, hold.FromDigest = r.Head.Artifact.Revision, r.Head.Digest
 	case r.Status.Rollback != nil:
 		hold.FromRevision, hold.FromDigest = r.Status.Rollback.FromRevision, r.Status.Rollback.FromDigest
-	default:
+	case r.latest() != nil:
 		hold.FromRevision, hold.FromDigest = r.latest().Artifact.Revision, r.latest().Digest
 	}
 	if r.Source != nil {
@@ -53,9 +66,7 @@ func (r *run) rollBack(ctx context.Context, render *Render, op meta.SyncRecord, 
 	if r.Head != nil && r.Head.Digest == render.Digest {
 		r.Status.Rollback, r.target = nil, r.Head
 	}
-	started := r.beginSync(ctx, render, op)
-	r.event(events.Info, meta.RolledBackReason, fmt.Sprintf("Rolling back from revision %s to %s", hold.FromRevision, render.Artifact.Revision))
-	return started
+	return r.beginSync(ctx, render, op)
 }
 
 // rollBackFailure answers a sync that failed its health checks. It reports whether a rollback began.
@@ -106,7 +117,12 @@ func (r *run) startIfDue(ctx context.Context) error {
 	if err := r.refuseEmpty(r.target); err != nil {
 		return r.fail(kustomizev1.PruneBlockedReason, err)
 	}
-	if gate := r.gate(); gate.Reason != "" && !r.changesNothing(ctx) {
+	gate := r.gate()
+	if r.Application != nil && r.isInSync(ctx, gate.Reason != "") {
+		r.noteInSync(ctx)
+		return nil
+	}
+	if gate.Reason != "" && (r.Application != nil || !r.changesNothing(ctx)) {
 		r.outcome.SyncPending = gate
 		return nil
 	}
@@ -114,7 +130,7 @@ func (r *run) startIfDue(ctx context.Context) error {
 	if op := r.latest(); op != nil && hookIsRunning(op) {
 		r.draining = true
 		r.outcome.SyncPending = Note{meta.ProgressingReason, fmt.Sprintf(
-			"Revision %s waits for a hook of the sync before it, which 'winch sync --terminate' stops", r.target.Artifact.Revision)}
+			"Revision %s waits for a hook of the sync before it, which %s stops", r.target.Artifact.Revision, r.command("sync --terminate"))}
 		return nil
 	}
 	r.beginSync(ctx, r.target, meta.SyncRecord{Trigger: meta.TriggerAuto})
@@ -124,7 +140,7 @@ func (r *run) startIfDue(ctx context.Context) error {
 func (r *run) gate() Note {
 	revision := r.target.Artifact.Revision
 	if r.Policy.Mode == meta.SyncModeManual {
-		return Note{meta.AwaitingApprovalReason, fmt.Sprintf("Revision %s awaits approval by 'winch sync'", revision)}
+		return Note{meta.AwaitingApprovalReason, fmt.Sprintf("Revision %s awaits approval by %s", revision, r.command("sync"))}
 	}
 	if !r.Windows.Open(time.Now(), false) {
 		return r.windowClosed()
@@ -153,11 +169,19 @@ func (r *run) changesNothing(ctx context.Context) bool {
 }
 
 func (r *run) refuseEmpty(render *Render) error {
-	if count := len(r.knownResources()); len(render.resources) == 0 && count > 0 && r.Prune && !r.Policy.AllowEmpty {
-		return fmt.Errorf("revision %s renders no objects, which would prune all %d: if that is meant, run 'winch sync --prune' or set spec.sync.allowEmpty",
-			render.Artifact.Revision, count)
+	if len(render.resources) == 0 && len(r.knownResources()) > 0 && r.Prune && !r.Policy.AllowEmpty {
+		return r.emptyRender(render)
 	}
 	return nil
+}
+
+func (r *run) emptyRender(render *Render) error {
+	field := "spec.sync.allowEmpty"
+	if r.Application != nil {
+		field = "spec.syncPolicy.automated.allowEmpty"
+	}
+	return fmt.Errorf("revision %s renders no objects, which would prune all %d: if that is meant, run %s or set %s",
+		render.Artifact.Revision, len(r.knownResources()), r.command("sync --prune"), field)
 }
 
 // conclude says what stands once the work is done, and returns why that does not count as Ready.

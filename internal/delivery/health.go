@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -29,8 +30,10 @@ func (r *run) timeLeft(what string) time.Duration {
 	if r.waits[what] == nil {
 		r.waits[what] = &wait{since: time.Now()}
 	}
-	return r.Timeout - time.Since(r.waits[what].since)
+	return r.waitTimeout() - time.Since(r.waits[what].since)
 }
+
+func (r *run) waitTimeout() time.Duration { return cmp.Or(r.WaitTimeout, r.Timeout) }
 
 // await reports whether judge finds everything healthy. Its error says that
 // something failed or took too long, which then stands until all is well.

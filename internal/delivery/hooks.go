@@ -124,7 +124,7 @@ func (r *run) runHook(ctx context.Context, op *meta.SyncRecord, hook plan.Manife
 	case state.Status == health.Failed:
 		record.Result, record.Message = meta.ResultFailed, text.Cut(r.secrets().Text(state.Message), longestMessage)
 	case left <= 0:
-		record.Result, record.Message = meta.ResultFailed, fmt.Sprintf("after the timeout of %s, %s", r.Timeout, r.secrets().Text(state.Message))
+		record.Result, record.Message = meta.ResultFailed, fmt.Sprintf("after the timeout of %s, %s", r.waitTimeout(), r.secrets().Text(state.Message))
 	case state.Blind:
 		r.lookAgain(hookPoll)
 	default:

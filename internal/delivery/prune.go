@@ -31,20 +31,25 @@ func (r *run) prune(ctx context.Context, op *meta.SyncRecord) error {
 		return r.fail(kustomizev1.PruneFailedReason, err)
 	case len(stale) == 0:
 		return nil
+	case r.Application != nil && !r.mayPrune(op):
+		return nil
 	case !r.Prune && !op.Prune:
 		r.known = r.known.Without(stale)
 		return nil
 	}
 	pruned, err := r.remove(ctx, op, stale, func(id inventory.ID) string {
 		// The earlier revision held it too, under another applier.
-		if r.Status.Rollback != nil && !op.Prune && slices.ContainsFunc(r.Status.Syncs, func(past meta.SyncRecord) bool {
+		if r.Status.Rollback != nil && !r.overrides(op) && slices.ContainsFunc(r.Status.Syncs, func(past meta.SyncRecord) bool {
 			return slices.Contains(past.Adopted, id.Key())
 		}) {
 			return "it was handed over by another applier, so a rollback leaves it"
 		}
 		return ""
 	})
-	r.known = r.known.Without(stale).With(pruned.Remaining)
+	// An Application lists what stays for any reason, and forgets it on seeing that it has gone.
+	if r.Application == nil {
+		r.known = r.known.Without(stale).With(pruned.Remaining)
+	}
 	return r.fail(kustomizev1.PruneFailedReason, err)
 }
 
@@ -74,7 +79,7 @@ func (r *run) remove(ctx context.Context, op *meta.SyncRecord, stale inventory.S
 		return removed{apply.PruneReport{Remaining: stale}, true}, err
 	}
 	awaited, obstacles := r.awaited(neighbours, stale)
-	if len(awaited) == 0 || op.Prune {
+	if len(awaited) == 0 || r.overrides(op) {
 		return r.removeUnclaimed(ctx, op, neighbours, stale, keep)
 	}
 	var held removed
@@ -116,11 +121,20 @@ func (r *run) removeUnclaimed(
 	defer cancel()
 	var pending atomic.Bool
 	report, err := r.Applier.Prune(ctx, apply.PruneRequest{
-		Stale: stale, OwnerDeleted: op.Trigger == meta.TriggerDeletion, Confirmed: op.Prune, Depth: neighbours.depth,
+		Stale: stale, OwnerDeleted: op.Trigger == meta.TriggerDeletion, Confirmed: r.overrides(op), Depth: neighbours.depth,
 		Keep: func(id inventory.ID, live *unstructured.Unstructured) string {
 			if claimant := neighbours.claimant(id); claimant != "" {
-				pending.Store(true)
+				// An Application may wait for ever for a person to sync it, and a deletion need not.
+				if r.Application == nil || op.Trigger != meta.TriggerDeletion {
+					pending.Store(true)
+				}
 				return fmt.Sprintf("'%s' is to take it over", claimant)
+			}
+			if r.Application != nil {
+				if reason := r.Application.Needed(id); reason != "" {
+					pending.Store(true)
+					return reason
+				}
 			}
 			if occupant := occupants.occupant(id, live); occupant != nil {
 				if occupant.Leaving && (!occupant.Ancestor || time.Since(op.StartedAt.Time) < ancestorPatience) {

@@ -48,12 +48,14 @@ func (r *run) repeatsSuccess(render *Render) bool {
 // beginSync starts a sync of render. op has its trigger, and what its approver asked for.
 func (r *run) beginSync(ctx context.Context, render *Render, op meta.SyncRecord) *meta.SyncRecord {
 	op.Artifact, op.Digest = render.Artifact, render.Digest
-	op.SkipHooks = len(op.Resources) > 0 || r.repeatsSuccess(render)
+	op.SkipHooks = op.SkipHooks || len(op.Resources) > 0 || (r.Application == nil && r.repeatsSuccess(render))
 	op.DeleteHooks = render.hasHooks(meta.PhasePreDelete, meta.PhasePostDelete)
 	op.Appliers = appliersOf(render)
 	r.used[render.Digest] = render
-	r.Applier.Reconsider()
-	r.Host.Working(ctx, "Applying revision "+render.Artifact.Revision)
+	if op.Trigger != meta.TriggerInSync {
+		r.Applier.Reconsider()
+		r.Host.Working(ctx, "Applying revision "+render.Artifact.Revision)
+	}
 	return r.begin(ctx, op)
 }
 

@@ -40,6 +40,9 @@ func NewRender(artifact meta.ArtifactReference, digest string, manifests []plan.
 // Of returns the same objects as another artifact's.
 func (r *Render) Of(artifact meta.ArtifactReference) *Render { return &Render{artifact, r.content} }
 
+// Manifests returns the objects and the hooks, which may not be changed.
+func (r *Render) Manifests() []plan.Manifest { return r.manifests }
+
 func (r *Render) hasHooks(phases ...meta.Phase) bool {
 	return slices.ContainsFunc(plan.StepsOf(r.steps, phases...), func(step plan.Step) bool { return len(step.Hooks) > 0 })
 }

@@ -40,16 +40,21 @@ func (r *run) report(ctx context.Context) {
 	var messages []string
 	if r.Head != nil {
 		status.Status, status.Revision, status.Digest = meta.Synced, r.Head.Artifact.Revision, r.Head.Digest
-		if r.active == nil || r.active.Digest != r.Head.Digest {
+		if r.outcome.Compared = r.active != nil && r.active.Digest == r.Head.Digest; !r.outcome.Compared {
 			status.Status = meta.OutOfSync
 			// A sync that is under way, or only waits its turn, is not worth a dry run of everything.
 			op := r.latest()
 			if !r.uncompared && (r.Blocked == nil || r.Status.Rollback != nil) && (op == nil || op.Digest != r.Head.Digest || !r.unfinished(op)) {
 				pending, err := r.previewOf(ctx, r.Head)
 				r.differences = append(r.differences, pending...)
-				if err != nil {
+				if r.outcome.Compared = err == nil; err != nil {
 					status.Status, messages = meta.SyncUnknown, []string{err.Error()}
 				}
+			}
+		}
+		if r.Application != nil {
+			if err := r.compareLeftovers(ctx); err != nil {
+				status.Status, messages = meta.SyncUnknown, append(messages, err.Error())
 			}
 		}
 	}

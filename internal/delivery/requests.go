@@ -162,6 +162,9 @@ func (r *run) rollbackTarget(id int64) (meta.SyncRecord, error) {
 }
 
 func (r *run) approveRollback(ctx context.Context, asked request) (*meta.SyncRecord, error) {
+	if r.Application != nil && r.Policy.Mode != meta.SyncModeManual {
+		return nil, errAutomated
+	}
 	past, err := r.rollbackTarget(asked.To)
 	if err != nil {
 		return nil, err
@@ -184,11 +187,11 @@ func (r *run) approveRollback(ctx context.Context, asked request) (*meta.SyncRec
 
 func (r *run) terminate(ctx context.Context, asked request) (*meta.SyncRecord, error) {
 	op := r.latest()
-	if op == nil || !r.unfinished(op) {
+	if retry, _ := r.retryDue(op); op == nil || (!r.unfinished(op) && retry.IsZero()) {
 		return nil, errors.New("no sync is running")
 	}
 	r.finish(ctx, op, meta.ResultTerminated, meta.SyncTerminatedReason,
-		fmt.Sprintf("the sync of revision %s was terminated by %s; 'winch sync' starts it again", op.Artifact.Revision, asked.approver))
+		fmt.Sprintf("the sync of revision %s was terminated by %s; %s starts it again", op.Artifact.Revision, asked.approver, r.command("sync")))
 	stopHooks(op)
 	return op, nil
 }

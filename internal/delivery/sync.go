@@ -27,9 +27,10 @@ const unavailableRetry = 15 * time.Second
 
 // unfinished reports whether a sync is running, or failed in a way that is retried.
 // A hook is not run twice unasked, and a render that was left behind is not pressed on.
+// An Application's retry is a new sync.
 func (r *run) unfinished(op *meta.SyncRecord) bool {
 	return op.Result == meta.ResultRunning ||
-		(op.Result == meta.ResultFailed && op.Reason != meta.HookFailedReason && r.target != nil && r.target.Digest == op.Digest)
+		(r.Application == nil && op.Result == meta.ResultFailed && op.Reason != meta.HookFailedReason && r.target != nil && r.target.Digest == op.Digest)
 }
 
 // work moves the latest sync along, or if there is nothing to move, maintains what it left.
@@ -161,7 +162,12 @@ func (r *run) applySteps(ctx context.Context, op *meta.SyncRecord, render *Rende
 	}
 	stepwise := len(steps) > 1 || (len(steps[0].Hooks) > 0 && !op.SkipHooks)
 	if stepwise && op.Phase == "" {
-		if err := r.validateAhead(ctx, steps); err != nil {
+		if err := r.validateAhead(ctx, steps, r.Force || op.Force); err != nil {
+			return false, r.fail(kustomizev1.ReconciliationFailedReason, err)
+		}
+	}
+	if r.Application != nil && op.Phase == "" {
+		if err := r.Application.Prepare(ctx, render); err != nil {
 			return false, r.fail(kustomizev1.ReconciliationFailedReason, err)
 		}
 	}
@@ -211,7 +217,7 @@ func (r *run) applyResources(ctx context.Context, op *meta.SyncRecord, render *R
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	report, err := r.Applier.Apply(ctx, apply.Request{
-		Manifests: manifests, Mode: apply.Sync, LeaveDrift: !r.selfHeal(), Partial: !whole, Force: r.Force, Interval: r.Interval,
+		Manifests: manifests, Mode: apply.Sync, LeaveDrift: !r.selfHeal(), Partial: !whole, Force: r.Force || op.Force, Interval: r.Interval,
 		Record: func(ctx context.Context, writing inventory.Set, adopting []string) error {
 			for _, key := range adopting {
 				if r.known[key] == "" {
@@ -221,7 +227,7 @@ func (r *run) applyResources(ctx context.Context, op *meta.SyncRecord, render *R
 			first := op.Applied == ""
 			op.Applied = meta.AppliedPartly
 			// After a kill, a gate could otherwise have these writes healed back to the sync before.
-			if first && (stepwise || op.Trigger != meta.TriggerAuto || len(r.Policy.Windows) > 0) {
+			if first && (stepwise || op.Trigger != meta.TriggerAuto || op.Prune || !r.Windows.IsEmpty()) {
 				r.known = r.known.With(writing)
 				return r.checkpoint(ctx)
 			}
@@ -248,7 +254,7 @@ func (r *run) absorb(report apply.Report, err error) {
 
 // validateAhead keeps a hook or an early wave from running when a later object
 // is sure to be refused. Custom kinds and rights may be what an earlier wave brings.
-func (r *run) validateAhead(ctx context.Context, steps []plan.Step) error {
+func (r *run) validateAhead(ctx context.Context, steps []plan.Step, force bool) error {
 	var manifests []plan.Manifest
 	for _, step := range steps {
 		manifests = append(manifests, step.Resources...)
@@ -256,7 +262,7 @@ func (r *run) validateAhead(ctx context.Context, steps []plan.Step) error {
 	manifests = slices.DeleteFunc(manifests, func(m plan.Manifest) bool { return !scheme.Scheme.Recognizes(m.Kind()) })
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
-	differences, err := r.Applier.Preview(ctx, apply.PreviewRequest{Manifests: manifests, Force: r.Force, Interval: r.Interval})
+	differences, err := r.Applier.Preview(ctx, apply.PreviewRequest{Manifests: manifests, Force: force, Interval: r.Interval})
 	for _, d := range differences {
 		if d.Err != nil && !apierrors.IsNotFound(d.Err) && !apierrors.IsForbidden(d.Err) && !apierrors.IsInternalError(d.Err) {
 			return d.Err
@@ -286,7 +292,9 @@ func (r *run) failSync(ctx context.Context, op *meta.SyncRecord, render *Render,
 	return err
 }
 
-func (r *run) selfHeal() bool { return r.Policy.SelfHeal == nil || *r.Policy.SelfHeal }
+func (r *run) selfHeal() bool {
+	return (r.Policy.SelfHeal == nil || *r.Policy.SelfHeal) && (r.Application == nil || r.Windows.Open(time.Now(), false))
+}
 
 // heal undoes drift from what was last applied, or reports it.
 func (r *run) heal(ctx context.Context) error {

@@ -14,7 +14,6 @@ import (
 	"github.com/winchcd/winch/internal/apply"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/events"
-	"github.com/winchcd/winch/internal/inventory"
 )
 
 // target is a Kustomization's applier, with what it was made from.
@@ -51,21 +50,13 @@ func (h *host) connect(ctx context.Context) error {
 	return nil
 }
 
-// leaveCluster forgets what was applied and approved elsewhere. Another cluster may
-// hold objects with the same names and labels, and they are not this one's to prune.
 func (h *host) leaveCluster() {
 	status := &h.pass.Object.Status
-	if left := len(inventory.FromStatus(status.Inventory)); left > 0 {
+	if left := h.state.driver.Move(&status.Delivery); left > 0 {
 		h.pass.Event(events.Event{Severity: events.Info, Reason: kustomizev1.PruneBlockedReason, Message: fmt.Sprintf(
 			"%d objects were left in the previous cluster, because spec.kubeConfig now leads to another", left)})
 	}
-	if len(status.Syncs) > 0 {
-		// A hook that is found with its sync's ID on it counts as run.
-		status.SyncsElsewhere = status.Syncs[0].ID
-	}
-	status.Inventory, status.Syncs, status.Claims = nil, nil, nil
 	status.LastAppliedRevision, status.LastAppliedOriginRevision = "", ""
-	h.state.driver = delivery.Driver{}
 	h.distrust()
 }
 
