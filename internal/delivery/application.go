@@ -148,13 +148,20 @@ func (r *run) retryIfDue(ctx context.Context) error {
 	return nil
 }
 
-// mayPrune reports whether a sync's stale objects are deleted now. Otherwise they stay as leftovers.
-func (r *run) mayPrune(op *meta.SyncRecord) bool {
-	if op.Result != meta.ResultRunning && !r.Windows.Open(time.Now(), op.Approver != "") {
-		return false
+// prunable returns the stale objects that are to be deleted now. The others stay as leftovers.
+func (r *run) prunable(ctx context.Context, op *meta.SyncRecord, stale inventory.Set) (inventory.Set, error) {
+	switch underway := op.Result == meta.ResultRunning && op.Trigger != meta.TriggerInSync; {
+	case !underway && !r.Windows.Open(time.Now(), op.Prune && op.Approver != ""):
+		return nil, nil
+	case !op.Prune && (!r.Prune || (len(r.activeIDs) == 0 && !r.Policy.AllowEmpty)):
+		// Pruning can be turned on long after an empty render was let through without it.
+		return nil, nil
+	case op.Trigger != meta.TriggerInSync:
+		return stale, nil
 	}
-	// Pruning can be turned on long after an empty render was let through without it.
-	return op.Prune || (r.Prune && (len(r.activeIDs) > 0 || r.Policy.AllowEmpty))
+	// What does not count as a difference goes only with a real sync.
+	counted, err := r.leftovers(ctx, r.target)
+	return stale.Without(stale.Without(counted)), err
 }
 
 // leftovers returns what the inventory has beyond a render, and that makes the Application OutOfSync. It forgets what has gone.

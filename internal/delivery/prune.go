@@ -26,12 +26,13 @@ const (
 // prune deletes what the latest sync, which is fully applied, no longer holds.
 func (r *run) prune(ctx context.Context, op *meta.SyncRecord) error {
 	stale, err := r.stale(ctx, op)
+	if r.Application != nil && len(stale) > 0 && err == nil {
+		stale, err = r.prunable(ctx, op, stale)
+	}
 	switch {
 	case err != nil:
 		return r.fail(kustomizev1.PruneFailedReason, err)
 	case len(stale) == 0:
-		return nil
-	case r.Application != nil && !r.mayPrune(op):
 		return nil
 	case !r.Prune && !op.Prune:
 		r.known = r.known.Without(stale)

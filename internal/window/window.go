@@ -93,6 +93,9 @@ func parseCron(expression string) (*cron.SpecSchedule, error) {
 	return starts, nil
 }
 
+// IsEmpty reports whether there are no windows.
+func (s Schedule) IsEmpty() bool { return len(s.allow)+len(s.deny) == 0 }
+
 // Open reports whether a sync may start. A manual one also may if every window
 // that blocks it sets manualSync. With no Allow window open, all of them block.
 func (s Schedule) Open(now time.Time, manual bool) bool {
