@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
@@ -22,7 +23,9 @@ func main() {
 		Name:               "kustomize-controller",
 		DefaultConcurrency: 4,
 		Gates:              reconciler.Gates(),
-		APIs:               []func(*runtime.Scheme) error{kustomizev1.AddToScheme, sourcev1.AddToScheme, generatorv1.AddToScheme, helmv2.AddToScheme},
+		APIs:               []func(*runtime.Scheme) error{
+kustomizev1.AddToScheme, sourcev1.AddToScheme, generatorv1.AddToScheme, helmv2.AddToScheme, argov1.AddToScheme,
+},
 		BindFlags:          options.BindFlags,
 		Setup: func(ctx context.Context, mgr *manager.Manager) error {
 			return reconciler.Setup(ctx, mgr, options)

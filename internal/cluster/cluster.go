@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	localName = "local"
+	// LocalID is the name and the ID of the cluster that the process belongs to.
+	LocalID = "local"
 	// A local request is bounded by the API server. A remote one may never reach it.
 	remoteTimeout = 30 * time.Second
 	remoteQPS     = 200
@@ -43,7 +44,7 @@ type Cluster struct {
 }
 
 // Local connects to the cluster that the process belongs to.
-func Local(config *rest.Config) (*Cluster, error) { return connect(localName, config, 0) }
+func Local(config *rest.Config) (*Cluster, error) { return connect(LocalID, config, 0) }
 
 // IsLocal reports whether the cluster came from Local.
 func (c *Cluster) IsLocal() bool { return c.timeout == 0 }

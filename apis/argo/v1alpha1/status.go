@@ -75,6 +75,33 @@ type EngineStatus struct {
 	// Inputs says what the newest revision and each of the syncs were rendered from.
 	// +optional
 	Inputs []Inputs `json:"inputs,omitempty"`
+
+	// Operation says how far the top-level operation has got, while there is one.
+	// +optional
+	Operation *OperationProgress `json:"operation,omitempty"`
+
+	// ReportedSync is the last sync that operationState has described.
+	// +optional
+	ReportedSync int64 `json:"reportedSync,omitempty"`
+
+	// Adopted is true once the objects that Argo CD may have tracked are in the inventory.
+	// Until then, status.resources stays as Argo CD left it.
+	// +optional
+	Adopted bool `json:"adopted,omitempty"`
+}
+
+// OperationProgress keeps an operation from being carried out twice.
+type OperationProgress struct {
+	// Digest identifies the operation.
+	Digest string `json:"digest"`
+
+	// Sync is the first sync that it began.
+	// +optional
+	Sync int64 `json:"sync,omitempty"`
+
+	// EndedAt is the Application's generation when the operation ended.
+	// +optional
+	EndedAt int64 `json:"endedAt,omitempty"`
 }
 
 // SourceReference names a source object in the control namespace.

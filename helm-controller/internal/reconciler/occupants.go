@@ -15,6 +15,7 @@ import (
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/applier"
+	"github.com/winchcd/winch/internal/cluster"
 	"github.com/winchcd/winch/internal/events"
 	"github.com/winchcd/winch/internal/inventory"
 )
@@ -55,15 +56,18 @@ func (r *reconciler) occupancy(hr *helmRelease, id inventory.ID) string {
 		err = nil
 	}
 	inside, kindErr := r.contents(id)
-	if err = errors.Join(err, kindErr, r.GetCache().List(ctx, &releases, client.UnsafeDisableDeepCopy)); err != nil {
+	applications, applicationsErr := r.Applications(ctx, cluster.LocalID)
+	if err = errors.Join(err, kindErr, applicationsErr, r.GetCache().List(ctx, &releases, client.UnsafeDisableDeepCopy)); err != nil {
 		return "it cannot be told whose objects it holds: " + err.Error()
 	}
+	occupies := func(listed *meta.Inventory) bool {
+		return slices.ContainsFunc(inventory.FromStatus(listed).IDs(), func(object inventory.ID) bool {
+			// Whatever applies this HelmRelease lists it.
+			return inside(object) && (object.Kind != helmv2.HelmReleaseKind || object.Namespace != hr.Namespace || object.Name != hr.Name)
+		})
+	}
 	holds := func(other client.Object, remote *meta.KubeConfigReference, listed *meta.Inventory) bool {
-		return other.GetUID() != hr.UID && remote == nil && other.GetDeletionTimestamp() == nil &&
-			slices.ContainsFunc(inventory.FromStatus(listed).IDs(), func(object inventory.ID) bool {
-				// The Kustomization that applies this HelmRelease lists it.
-				return inside(object) && (object.Kind != helmv2.HelmReleaseKind || object.Namespace != hr.Namespace || object.Name != hr.Name)
-			})
+		return other.GetUID() != hr.UID && remote == nil && other.GetDeletionTimestamp() == nil && occupies(listed)
 	}
 	for i := range releases.Items {
 		if other := &releases.Items[i]; holds(other, other.Spec.KubeConfig, other.Status.Inventory) {
@@ -73,6 +77,11 @@ func (r *reconciler) occupancy(hr *helmRelease, id inventory.ID) string {
 	for i := range kustomizations.Items {
 		if other := &kustomizations.Items[i]; holds(other, other.Spec.KubeConfig, other.Status.Inventory) {
 			return fmt.Sprintf("it holds objects of the Kustomization '%s'", client.ObjectKeyFromObject(other))
+		}
+	}
+	for _, other := range applications {
+		if other.SameCluster && !other.Leaving && occupies(other.Status.Inventory) {
+			return fmt.Sprintf("it holds objects of the Application '%s/%s'", other.ID.Namespace, other.ID.Name)
 		}
 	}
 	return ""

@@ -112,7 +112,11 @@ func (h *host) publishBroken(ctx context.Context, source *meta.Artifact, cause e
 			return ""
 		}
 		defer files.Release()
-		return footprint(files, k)
+		others := k.Spec.Components
+		if jsonnet := k.Spec.Jsonnet; jsonnet != nil {
+			others = slices.Concat(others, jsonnet.Libs, []string{jsonnet.Entrypoint})
+		}
+		return applier.Footprint(files, k.Spec.Path, others...)
 	})
 }
 

@@ -3,7 +3,6 @@ package reconciler
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,12 +12,6 @@ import (
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/events"
 	"github.com/winchcd/winch/internal/lifecycle"
-)
-
-const (
-	// patience is how long a revision that changes nothing may go unreported for others' sake.
-	patience     = 2 * time.Second
-	postponement = 25 * time.Millisecond
 )
 
 // Reconcile implements lifecycle.Handler.
@@ -37,12 +30,8 @@ func (r *reconciler) Reconcile(ctx context.Context, p *pass) (lifecycle.Outcome,
 		revision = source.Revision
 		p.EventMetadata = events.About(source.Reference())
 	}
-	doneChanging := func() {}
-	if s.recordOnly != revision {
-		r.changing.Add(1)
-		doneChanging = sync.OnceFunc(func() { r.changing.Add(-1) })
-		defer doneChanging()
-	}
+	doneChanging := r.Precedence.Enter(&s.turn, revision)
+	defer doneChanging()
 	if source != nil && (p.Requested || revision != k.Status.LastAttemptedRevision || generationIsNew(k)) {
 		p.Working(ctx, "Reconciling revision "+revision)
 	}
@@ -109,21 +98,11 @@ func (r *reconciler) postponement(p *pass, s *state, revision string, unchanged 
 	if p.FromScratch || !lifecycle.IsReady(p.Object) || (!unchanged && !lagging) {
 		return 0
 	}
-	if s.postponed != revision {
-		s.postponed, s.postponedSince = revision, time.Now()
-	}
-	left := patience - time.Since(s.postponedSince)
 	if lagging {
 		// On most commits the dependency catches up in a moment, and Ready need not flicker.
-		return left
+		return s.turn.Patience(revision)
 	}
-	// A pass that only records a revision gives way at least once, since the others may still be in the queue.
-	first := s.recordOnly != revision
-	s.recordOnly = revision
-	if s.awaited.Load() || (!first && r.changing.Load() == 0) {
-		return 0
-	}
-	return min(left, postponement)
+	return r.Precedence.GiveWay(&s.turn, revision, s.awaited.Load())
 }
 
 // retry returns a failure that is tried again at the Kustomization's retry interval, unless err already says otherwise.

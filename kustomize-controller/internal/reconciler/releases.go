@@ -3,15 +3,30 @@ package reconciler
 import (
 	"context"
 	"slices"
+	"time"
 
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/applier"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
 )
 
-// Occupants implements delivery.Kind, with the HelmReleases.
+// Occupants implements delivery.Kind, with the HelmReleases and the Applications.
 func (h *host) Occupants(ctx context.Context) (delivery.Neighbours, error) {
+	releases, err := h.releases(ctx)
+	if err != nil {
+		return nil, err
+	}
+	applications, err := h.Applications(ctx, h.state.target.Cluster.ID)
+	if slices.ContainsFunc(applications, func(n delivery.Neighbour) bool { return n.Leaving && n.SameCluster }) {
+		// They are not watched.
+		time.AfterFunc(applier.OccupantPoll, h.state.target.Wake)
+	}
+	return append(releases, applications...), err
+}
+
+func (h *host) releases(ctx context.Context) (delivery.Neighbours, error) {
 	releases, err := h.HelmReleases(ctx)
 	if err != nil || len(releases) == 0 {
 		return nil, err

@@ -29,11 +29,7 @@ type state struct {
 	// deletionSeen is when this process learnt of the deletion.
 	deletionSeen time.Time
 
-	// postponed is the revision whose recording was put behind other work, and since when.
-	postponed      string
-	postponedSince time.Time
-	// recordOnly is the last revision that was found to leave the render as it was.
-	recordOnly string
+	turn applier.Turn
 	// news is true from a write or a request until the success that follows it is announced.
 	news bool
 

@@ -1,11 +1,10 @@
-package reconciler
+package applier
 
 import (
 	"crypto/sha256"
 	"fmt"
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/winchcd/winch/internal/artifact"
@@ -14,14 +13,14 @@ import (
 
 var (
 	// Only these files can bring objects in from another folder.
-	referringFile = regexp.MustCompile(`(?i)(^kustomization(\.ya?ml)?|\.jsonnet|\.libsonnet)$`)
+	referringFile = regexp.MustCompile(`(?i)(^kustomization(\.ya?ml)?|^(chart|requirements)\.yaml|\.jsonnet|\.libsonnet)$`)
 	// A file that does not parse must be read too, so references are found as text.
 	reference = regexp.MustCompile(`[^\s"'\[{,=]*\.\.[^\n"',\]}#]*`)
 )
 
-// footprint returns a checksum of every file that a Kustomization could take
-// objects from. What a failed render read would not do: it stops at the first error.
-func footprint(files *artifact.Artifact, k *kustomization) string {
+// Footprint returns a checksum of every file that a render of root could take objects from. others
+// are further paths, relative to root. What a failed render read would not do: it stops at the first error.
+func Footprint(files *artifact.Artifact, root string, others ...string) string {
 	sum, seen := sha256.New(), map[string]bool{}
 	var visit func(name string)
 	visit = func(name string) {
@@ -41,12 +40,8 @@ func footprint(files *artifact.Artifact, k *kustomization) string {
 			}
 		}
 	}
-	root := path.Clean(strings.TrimLeft(k.Spec.Path, "/"))
-	others := append([]string{"."}, k.Spec.Components...)
-	if jsonnet := k.Spec.Jsonnet; jsonnet != nil {
-		others = slices.Concat(others, jsonnet.Libs, []string{jsonnet.Entrypoint})
-	}
-	for _, other := range others {
+	root = path.Clean(strings.TrimLeft(root, "/"))
+	for _, other := range append([]string{"."}, others...) {
 		visit(path.Join(root, other))
 	}
 	return fmt.Sprintf("sha256:%x", sum.Sum(nil))
@@ -67,7 +62,7 @@ func referencesIn(files *artifact.Artifact, name string) []string {
 	}
 	var references []string
 	for _, found := range reference.FindAll(content, -1) {
-		references = append(references, strings.TrimSpace(string(found)))
+		references = append(references, strings.TrimPrefix(strings.TrimSpace(string(found)), "file://"))
 	}
 	return references
 }

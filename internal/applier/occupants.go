@@ -1,0 +1,51 @@
+package applier
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/delivery"
+	"github.com/winchcd/winch/internal/inventory"
+)
+
+// OccupantPoll is how often to look whether an occupant that is leaving has gone.
+const OccupantPoll = 2 * time.Second
+
+// Applications is Occupants for the Applications.
+func (r *Runtime) Applications(ctx context.Context, clusterID string) (delivery.Neighbours, error) {
+	return r.Occupants(ctx, &argov1.ApplicationList{}, inventory.ID{Group: argov1.GroupVersion.Group, Kind: argov1.ApplicationKind}, clusterID)
+}
+
+// Occupants lists the appliers of another controller's kind, whose objects would go with a Namespace or CRD
+// of the cluster with that ID. It asks the API server, because such deletions are rare and a cache is not free.
+func (r *Runtime) Occupants(ctx context.Context, list client.ObjectList, kind inventory.ID, clusterID string) (delivery.Neighbours, error) {
+	if err := r.GetAPIReader().List(ctx, list, client.InNamespace(r.WatchedNamespace())); IsAbsent(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, fmt.Errorf("listing the %ss: %w", kind.Kind, err)
+	}
+	var occupants delivery.Neighbours
+	err := apimeta.EachListItem(list, func(item runtime.Object) error {
+		other, applies := item.(interface {
+			client.Object
+			DeliveryStatus() *meta.Delivery
+		})
+		if !applies {
+			return fmt.Errorf("a %s applies nothing", kind.Kind)
+		}
+		id, status := kind, other.DeliveryStatus()
+		id.Namespace, id.Name = other.GetNamespace(), other.GetName()
+		occupants = append(occupants, delivery.Neighbour{
+			ID: id, Status: status, SameCluster: status.Cluster == clusterID, Leaving: other.GetDeletionTimestamp() != nil,
+		})
+		return nil
+	})
+	return occupants, err
+}
