@@ -24,10 +24,10 @@ func main() {
 		Name:               "helm-controller",
 		DefaultConcurrency: 4,
 		Gates:              reconciler.Gates(),
-		APIs:               []func(*runtime.Scheme) error{
-helmv2.AddToScheme, sourcev1.AddToScheme, generatorv1.AddToScheme, kustomizev1.AddToScheme, argov1.AddToScheme,
-},
-		BindFlags:          options.BindFlags,
+		APIs: []func(*runtime.Scheme) error{
+			helmv2.AddToScheme, sourcev1.AddToScheme, generatorv1.AddToScheme, kustomizev1.AddToScheme, argov1.AddToScheme,
+		},
+		BindFlags: options.BindFlags,
 		Setup: func(ctx context.Context, mgr *manager.Manager) error {
 			return reconciler.Setup(ctx, mgr, options)
 		},

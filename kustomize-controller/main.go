@@ -23,10 +23,10 @@ func main() {
 		Name:               "kustomize-controller",
 		DefaultConcurrency: 4,
 		Gates:              reconciler.Gates(),
-		APIs:               []func(*runtime.Scheme) error{
-kustomizev1.AddToScheme, sourcev1.AddToScheme, generatorv1.AddToScheme, helmv2.AddToScheme, argov1.AddToScheme,
-},
-		BindFlags:          options.BindFlags,
+		APIs: []func(*runtime.Scheme) error{
+			kustomizev1.AddToScheme, sourcev1.AddToScheme, generatorv1.AddToScheme, helmv2.AddToScheme, argov1.AddToScheme,
+		},
+		BindFlags: options.BindFlags,
 		Setup: func(ctx context.Context, mgr *manager.Manager) error {
 			return reconciler.Setup(ctx, mgr, options)
 		},

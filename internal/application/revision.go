@@ -4,7 +4,9 @@ package application
 import (
 	"strings"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
+	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 )
 
 // Revision spells an artifact's revision as Argo CD does: a bare commit, a chart's version, or an OCI digest.
@@ -14,4 +16,15 @@ func Revision(artifact meta.ArtifactReference) string {
 		return commit
 	}
 	return revision
+}
+
+// SourceOf returns the source object that an artifact's path names.
+func SourceOf(artifact meta.ArtifactReference) argov1.SourceReference {
+	parts := strings.Split(artifact.Path, "/")
+	for _, kind := range []string{sourcev1.GitRepositoryKind, sourcev1.OCIRepositoryKind, sourcev1.HelmChartKind} {
+		if len(parts) > 2 && strings.EqualFold(parts[0], kind) {
+			return argov1.SourceReference{Kind: kind, Name: parts[2]}
+		}
+	}
+	return argov1.SourceReference{}
 }

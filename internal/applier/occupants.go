@@ -3,6 +3,7 @@ package applier
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -15,8 +16,12 @@ import (
 	"github.com/winchcd/winch/internal/inventory"
 )
 
-// OccupantPoll is how often to look whether an occupant that is leaving has gone.
-const OccupantPoll = 2 * time.Second
+// AwaitOccupants calls wake shortly if one of the occupants is leaving, since no watch will say when it has gone.
+func AwaitOccupants(occupants delivery.Neighbours, wake func()) {
+	if slices.ContainsFunc(occupants, func(n delivery.Neighbour) bool { return n.Leaving && n.SameCluster }) {
+		time.AfterFunc(5*time.Second, wake)
+	}
+}
 
 // Applications is Occupants for the Applications.
 func (r *Runtime) Applications(ctx context.Context, clusterID string) (delivery.Neighbours, error) {

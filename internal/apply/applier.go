@@ -36,6 +36,8 @@ type Config struct {
 	Concurrency int
 	// Protected gives the reason why an object must never be deleted, or "".
 	Protected func(inventory.ID) string
+	// Permit says why an object must not be read or written. It may be nil.
+	Permit func(inventory.ID) error
 	// Claims reports whether another applier, whose labels an object carries, still wants it.
 	Claims func(ctx context.Context, other types.NamespacedName, id inventory.ID) bool
 	// Wake is called when something changed that calls for another Apply or Health.
@@ -81,6 +83,9 @@ func New(watcher *live.Watcher, config Config) (*Applier, error) {
 	}
 	if config.Protected == nil {
 		config.Protected = func(inventory.ID) string { return "" }
+	}
+	if config.Permit == nil {
+		config.Permit = func(inventory.ID) error { return nil }
 	}
 	if config.Claims == nil {
 		config.Claims = func(context.Context, types.NamespacedName, inventory.ID) bool { return true }
@@ -305,6 +310,9 @@ func (a *Applier) locate(ctx context.Context, manifest plan.Manifest, known map[
 		manifest.ID.Namespace = ""
 	case manifest.ID.Namespace == "":
 		return nil, fmt.Errorf("%s has no namespace: set metadata.namespace, or a target namespace", manifest.ID)
+	}
+	if err := a.Permit(manifest.ID); err != nil {
+		return nil, err
 	}
 	handle, err := a.live.Track(ctx, resource, nameOf(manifest.ID), true)
 	if err != nil {

@@ -255,7 +255,10 @@ func (a *Applier) read(ctx context.Context, r *removal, wanted wantedIndex) (err
 	return err
 }
 
-const unconfirmed = "it asks for confirmation, which 'winch sync --prune' gives"
+const unconfirmed = "it asks for confirmation, which 'winch sync --prune' gives, or for an Application 'winch app confirm-deletion'"
+
+// AwaitsConfirmation reports whether an object was kept only because no person has confirmed its deletion.
+func (d Difference) AwaitsConfirmation() bool { return d.Message == unconfirmed }
 
 func (a *Applier) whyKept(r *removal, request PruneRequest, wanted wantedIndex) string {
 	if reason := a.Protected(r.ID); reason != "" {

@@ -138,6 +138,10 @@ type Outcome struct {
 	Compared bool
 	// Rendered has the objects of an Application's head, and Leftovers those of its inventory that exist beyond them.
 	Rendered, Leftovers inventory.Set
+	// Applying has the objects that the cluster is kept equal to, and Dropped those that the pass tried to prune.
+	Applying, Dropped inventory.Set
+	// Unconfirmed lists those whose deletion waits for a person.
+	Unconfirmed []inventory.ID
 	// Retrying is true if an Application's failed sync will be tried again.
 	Retrying bool
 }
@@ -234,7 +238,7 @@ func (r *run) end(ctx context.Context, err error) (Outcome, error) {
 			}
 		}
 	}
-	r.outcome.Changes, r.outcome.Differences = r.changes, r.differences
+	r.outcome.Changes, r.outcome.Differences, r.outcome.Applying = r.changes, r.differences, r.activeIDs
 	if err == nil {
 		return r.outcome, nil
 	}

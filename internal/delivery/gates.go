@@ -98,6 +98,9 @@ func (r *run) rollBackFailure(ctx context.Context, failed *meta.SyncRecord) bool
 // due reports whether no sync of the whole target has begun.
 func (r *run) due() bool {
 	op := r.latest()
+	if r.Application != nil && r.Application.Unprepared && r.target != nil && op != nil && succeeded(op) {
+		return true
+	}
 	if r.target == nil || op == nil || op.Digest != r.target.Digest || len(op.Resources) == 0 {
 		return r.target != nil && (op == nil || op.Digest != r.target.Digest)
 	}

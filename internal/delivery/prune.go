@@ -151,6 +151,12 @@ func (r *run) removeUnclaimed(
 	})
 	r.changes = append(r.changes, report.Changes...)
 	r.differences = append(r.differences, report.Kept...)
+	r.outcome.Dropped = stale
+	for _, kept := range report.Kept {
+		if kept.AwaitsConfirmation() {
+			r.outcome.Unconfirmed = append(r.outcome.Unconfirmed, kept.ID)
+		}
+	}
 	if len(report.Kept) > 0 {
 		lines := make([]string, len(report.Kept))
 		for i, kept := range report.Kept {

@@ -43,6 +43,12 @@ func (r *Render) Of(artifact meta.ArtifactReference) *Render { return &Render{ar
 // Manifests returns the objects and the hooks, which may not be changed.
 func (r *Render) Manifests() []plan.Manifest { return r.manifests }
 
+// Resources returns the objects without the hooks.
+func (r *Render) Resources() []plan.Manifest { return r.resources }
+
+// Mask hides the render's secret values in an error.
+func (r *Render) Mask(err error) error { return r.secrets.Error(err) }
+
 func (r *Render) hasHooks(phases ...meta.Phase) bool {
 	return slices.ContainsFunc(plan.StepsOf(r.steps, phases...), func(step plan.Step) bool { return len(step.Hooks) > 0 })
 }

@@ -58,6 +58,9 @@ func (r *run) report(ctx context.Context) {
 			}
 		}
 	}
+	if status.Status == meta.Synced && r.outcome.SyncPending.Reason != "" && r.Application != nil && r.Application.Unprepared {
+		status.Status = meta.OutOfSync
+	}
 	for _, d := range r.differences {
 		if !d.Healed && status.Status == meta.Synced {
 			status.Status = meta.OutOfSync

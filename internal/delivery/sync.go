@@ -170,6 +170,7 @@ func (r *run) applySteps(ctx context.Context, op *meta.SyncRecord, render *Rende
 		if err := r.Application.Prepare(ctx, render); err != nil {
 			return false, r.fail(kustomizev1.ReconciliationFailedReason, err)
 		}
+		r.Application.Unprepared = false
 	}
 	var manifests []plan.Manifest
 	for i, step := range steps {

@@ -1309,6 +1309,11 @@ spec:
                 description: 'Winch is the status that Kustomizations have too: readiness,
                   syncs, differences and the inventory.'
                 properties:
+                  adopted:
+                    description: |-
+                      Adopted is true once the objects that Argo CD may have tracked are in the inventory.
+                      Until then, status.resources stays as Argo CD left it.
+                    type: boolean
                   claims:
                     description: |-
                       Claims tells other appliers what the newest revision holds, so that an
@@ -1652,9 +1657,48 @@ spec:
                     required:
                     - id
                     type: object
+                  namespaceMetadata:
+                    description: NamespaceMetadata is what the last sync put on the
+                      destination's namespace.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations are set on the namespace.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels are set on the namespace.
+                        type: object
+                    type: object
                   observedGeneration:
                     description: ObservedGeneration is the last generation that ended
                       ready or stalled.
+                    format: int64
+                    type: integer
+                  operation:
+                    description: Operation says how far the top-level operation has
+                      got, while there is one.
+                    properties:
+                      digest:
+                        description: Digest identifies the operation.
+                        type: string
+                      endedAt:
+                        description: EndedAt is the Application's generation when
+                          the operation ended.
+                        format: int64
+                        type: integer
+                      sync:
+                        description: Sync is the first sync that it began.
+                        format: int64
+                        type: integer
+                    required:
+                    - digest
+                    type: object
+                  reportedSync:
+                    description: ReportedSync is the last sync that operationState
+                      has described.
                     format: int64
                     type: integer
                   rollback:
@@ -1898,6 +1942,10 @@ spec:
                           description: FinishedAt is when it reached its result.
                           format: date-time
                           type: string
+                        force:
+                          description: Force is true if an Application's operation
+                            lets objects be recreated.
+                          type: boolean
                         hooks:
                           description: Hooks lists the hooks that were started.
                           items:
@@ -1947,8 +1995,8 @@ spec:
                           description: Phase is the phase that the sync has reached.
                           type: string
                         prune:
-                          description: Prune is true if the approver asked for pruning
-                            past its guards.
+                          description: Prune is true if the approver asked for pruning.
+                            Except in an Application, that passes its guards too.
                           type: boolean
                         reason:
                           description: Reason is the reason of the Ready condition
@@ -1968,7 +2016,13 @@ spec:
                           description: |-
                             Result is Running, Succeeded, Failed, Terminated or Superseded. A sync
                             that failed, other than by a hook, is retried and may yet succeed.
+                            An Application's retry is a sync of its own.
                           type: string
+                        retries:
+                          description: Retries counts the failed syncs of an Application,
+                            just before this one, that it repeats.
+                          format: int64
+                          type: integer
                         skipHooks:
                           description: 'SkipHooks is true if the sync runs no hooks:
                             it is limited to some objects, or repeats a render that
@@ -1979,8 +2033,9 @@ spec:
                           format: date-time
                           type: string
                         trigger:
-                          description: Trigger is Auto, Manual, Rollback, AutoRollback
-                            or Deletion.
+                          description: |-
+                            Trigger is Auto, Manual, Rollback, AutoRollback or Deletion, or InSync if an
+                            Application's cluster already matched the render, so that no hook ran.
                           type: string
                         wave:
                           description: Wave is the wave that it has reached in that

@@ -1553,6 +1553,10 @@ spec:
                       description: FinishedAt is when it reached its result.
                       format: date-time
                       type: string
+                    force:
+                      description: Force is true if an Application's operation lets
+                        objects be recreated.
+                      type: boolean
                     hooks:
                       description: Hooks lists the hooks that were started.
                       items:
@@ -1602,8 +1606,8 @@ spec:
                       description: Phase is the phase that the sync has reached.
                       type: string
                     prune:
-                      description: Prune is true if the approver asked for pruning
-                        past its guards.
+                      description: Prune is true if the approver asked for pruning.
+                        Except in an Application, that passes its guards too.
                       type: boolean
                     reason:
                       description: Reason is the reason of the Ready condition for
@@ -1623,7 +1627,13 @@ spec:
                       description: |-
                         Result is Running, Succeeded, Failed, Terminated or Superseded. A sync
                         that failed, other than by a hook, is retried and may yet succeed.
+                        An Application's retry is a sync of its own.
                       type: string
+                    retries:
+                      description: Retries counts the failed syncs of an Application,
+                        just before this one, that it repeats.
+                      format: int64
+                      type: integer
                     skipHooks:
                       description: 'SkipHooks is true if the sync runs no hooks: it
                         is limited to some objects, or repeats a render that succeeded.'
@@ -1633,8 +1643,9 @@ spec:
                       format: date-time
                       type: string
                     trigger:
-                      description: Trigger is Auto, Manual, Rollback, AutoRollback
-                        or Deletion.
+                      description: |-
+                        Trigger is Auto, Manual, Rollback, AutoRollback or Deletion, or InSync if an
+                        Application's cluster already matched the render, so that no hook ran.
                       type: string
                     wave:
                       description: Wave is the wave that it has reached in that phase.

@@ -84,6 +84,10 @@ type EngineStatus struct {
 	// +optional
 	ReportedSync int64 `json:"reportedSync,omitempty"`
 
+	// NamespaceMetadata is what the last sync put on the destination's namespace.
+	// +optional
+	NamespaceMetadata *NamespaceMetadata `json:"namespaceMetadata,omitempty"`
+
 	// Adopted is true once the objects that Argo CD may have tracked are in the inventory.
 	// Until then, status.resources stays as Argo CD left it.
 	// +optional

@@ -11,6 +11,7 @@ import (
 
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/events"
 	"github.com/winchcd/winch/internal/inventory"
 	spec "github.com/winchcd/winch/internal/kustomization"
@@ -54,7 +55,7 @@ func (r *reconciler) Finalize(ctx context.Context, p *pass) error {
 	// Without a source there is no revision for the neighbours to reach, and only their claims count.
 	source, _ := r.artifactOf(ctx, k)
 	outcome, err := h.state.driver.Delete(ctx, h.input(source), k.Spec.DeletionPolicy == kustomizev1.DeletionWaitForTermination)
-	h.setNotes(outcome)
+	delivery.SetNotes(p, outcome)
 	return err
 }
 

@@ -3,7 +3,6 @@ package reconciler
 import (
 	"context"
 	"slices"
-	"time"
 
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	"github.com/winchcd/winch/apis/meta"
@@ -19,10 +18,7 @@ func (h *host) Occupants(ctx context.Context) (delivery.Neighbours, error) {
 		return nil, err
 	}
 	applications, err := h.Applications(ctx, h.state.target.Cluster.ID)
-	if slices.ContainsFunc(applications, func(n delivery.Neighbour) bool { return n.Leaving && n.SameCluster }) {
-		// They are not watched.
-		time.AfterFunc(applier.OccupantPoll, h.state.target.Wake)
-	}
+	applier.AwaitOccupants(applications, h.state.target.Wake)
 	return append(releases, applications...), err
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -29,7 +28,7 @@ func generationIsNew(k *kustomization) bool {
 // conclude puts the outcome of a pass in Flux's terms.
 func (h *host) conclude(ctx context.Context, in *delivery.Input, outcome delivery.Outcome, err error) (lifecycle.Outcome, error) {
 	p, k, s := h.pass, h.pass.Object, h.state
-	h.setNotes(outcome)
+	delivery.SetNotes(p, outcome)
 	// Under a rollback's hold, only a commit that cannot be built gets a verdict.
 	p.Advisory = k.Status.Rollback != nil && in.HeadErr == nil
 	if outcome.Blamed != nil {
@@ -66,26 +65,6 @@ func (h *host) conclude(ctx context.Context, in *delivery.Input, outcome deliver
 		recordHistory(p, &in.Head.Artifact, attempt.Digest, reason, outcome.Announced || p.Requested)
 	}
 	return lifecycle.Outcome{Reason: reason, Message: "Applied revision: " + k.Status.LastAppliedRevision, RequeueAfter: outcome.Next}, err
-}
-
-func (h *host) setNotes(outcome delivery.Outcome) {
-	for conditionType, note := range map[string]delivery.Note{
-		meta.SyncPendingCondition: outcome.SyncPending, meta.PrunePendingCondition: outcome.PrunePending,
-	} {
-		if note.Reason == "" {
-			h.pass.RemoveCondition(conditionType)
-			continue
-		}
-		switch before := apimeta.FindStatusCondition(h.pass.Object.Status.Conditions, conditionType); {
-		case before != nil && before.Message == note.Message:
-		case conditionType == meta.SyncPendingCondition:
-			h.pass.Event(events.Event{Severity: events.Info, Reason: note.Reason, Message: note.Message, Advisory: true})
-		case outcome.PruneBlocked:
-			// Other prunes are pending for a moment, which is not news.
-			h.pass.Event(events.Event{Severity: events.Info, Reason: kustomizev1.PruneBlockedReason, Message: note.Message})
-		}
-		h.pass.SetCondition(conditionType, metav1.ConditionTrue, note.Reason, note.Message)
-	}
 }
 
 // announceSuccess tells the notification controller of every new outcome. The

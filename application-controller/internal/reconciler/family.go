@@ -1,0 +1,110 @@
+package reconciler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/inventory"
+	"github.com/winchcd/winch/internal/plan"
+)
+
+// family is every Application and ApplicationSet, in any shard, straight from the cache. None may be changed.
+type family struct {
+	// apps are keyed as their objects' labels name them.
+	apps map[types.NamespacedName]*app
+	sets map[types.UID]*argov1.ApplicationSet
+}
+
+// ownerKey is how the labels of an Application's objects name it.
+func ownerKey(a *app) types.NamespacedName {
+	return types.NamespacedName{Namespace: a.Namespace, Name: a.LabelValue()}
+}
+
+func (r *reconciler) family(ctx context.Context) (family, error) {
+	var apps argov1.ApplicationList
+	var sets argov1.ApplicationSetList
+	if err := errors.Join(r.GetCache().List(ctx, &apps, client.UnsafeDisableDeepCopy), r.GetCache().List(ctx, &sets, client.UnsafeDisableDeepCopy)); err != nil {
+		return family{}, fmt.Errorf("listing the other Applications: %w", err)
+	}
+	all := family{apps: make(map[types.NamespacedName]*app, len(apps.Items)), sets: map[types.UID]*argov1.ApplicationSet{}}
+	for i := range apps.Items {
+		if a := &apps.Items[i]; r.Handles(a) {
+			all.apps[ownerKey(a)] = a
+		}
+	}
+	for i := range sets.Items {
+		if set := &sets.Items[i]; r.Handles(set) {
+			all.sets[set.UID] = set
+		}
+	}
+	return all, nil
+}
+
+func kindOf(member client.Object) string {
+	if _, isApp := member.(*app); isApp {
+		return argov1.ApplicationKind
+	}
+	return argov1.ApplicationSetKind
+}
+
+// parentOf returns the ApplicationSet that made an object, or else the Application that applied it, or nil.
+func (all family) parentOf(member client.Object) client.Object {
+	if owner := metav1.GetControllerOfNoCopy(member); owner != nil && all.sets[owner.UID] != nil {
+		return all.sets[owner.UID]
+	}
+	labels := member.GetLabels()
+	if parent := all.apps[types.NamespacedName{Namespace: labels[argov1.NamespaceLabel], Name: labels[argov1.NameLabel]}]; parent != nil && parent.UID != member.GetUID() {
+		return parent
+	}
+	return nil
+}
+
+// lineage returns an object, its parent, and so on up.
+func (all family) lineage(member client.Object) (line []client.Object) {
+	for member != nil && !slices.ContainsFunc(line, func(seen client.Object) bool { return seen.GetUID() == member.GetUID() }) {
+		line, member = append(line, member), all.parentOf(member)
+	}
+	return line
+}
+
+func (all family) descends(member, ancestor client.Object) bool {
+	return slices.ContainsFunc(all.lineage(member)[1:], func(above client.Object) bool { return above.GetUID() == ancestor.GetUID() })
+}
+
+func deletesChildren(parent client.Object) bool {
+	a, isApp := parent.(*app)
+	return parent != nil && (!isApp || cascades(a))
+}
+
+// isSpared reports whether an object asks to outlive its place in its parent, or the parent itself.
+func isSpared(member client.Object, parentDeleted bool) bool {
+	return plan.RemovalByOptions(member.GetAnnotations()[meta.SyncOptionsAnnotation], parentDeleted) == plan.Spared
+}
+
+// leaving reports whether an object is deleted, or is about to be with its parent.
+func (all family) leaving(member client.Object) bool {
+	for _, each := range all.lineage(member) {
+		if each.GetDeletionTimestamp() != nil {
+			return true
+		} else if !deletesChildren(all.parentOf(each)) || isSpared(each, true) {
+			return false
+		}
+	}
+	return false
+}
+
+// deleterOf returns the parent of an object, unless that asks to be left in place.
+func (all family) deleterOf(member client.Object) inventory.ID {
+	if parent := all.parentOf(member); parent != nil && !isSpared(member, parent.GetDeletionTimestamp() != nil) {
+		return idOf(kindOf(parent), parent)
+	}
+	return inventory.ID{}
+}

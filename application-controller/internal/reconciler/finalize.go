@@ -1,0 +1,142 @@
+package reconciler
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
+	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/application-controller/internal/control"
+	"github.com/winchcd/winch/internal/application/destination"
+	"github.com/winchcd/winch/internal/cluster"
+	"github.com/winchcd/winch/internal/delivery"
+	"github.com/winchcd/winch/internal/events"
+	"github.com/winchcd/winch/internal/inventory"
+	"github.com/winchcd/winch/internal/lifecycle"
+	"github.com/winchcd/winch/internal/plan"
+)
+
+// cascades reports whether an Application's objects are deleted with it.
+func cascades(a *app) bool {
+	return slices.ContainsFunc(a.Finalizers, func(finalizer string) bool {
+		name, _, _ := strings.Cut(finalizer, "/")
+		return name == argov1.ResourcesFinalizer
+	})
+}
+
+// Finalize implements lifecycle.Handler.
+func (r *reconciler) Finalize(ctx context.Context, p *pass) error {
+	h := r.newHost(p)
+	if !cascades(h.app) {
+		return nil
+	}
+	err := h.deleteObjects(ctx)
+	if err != nil && !lifecycle.Superseded(err) {
+		var conditions []argov1.Condition
+		if !isWaiting(err) {
+			conditions = []argov1.Condition{{Type: argov1.DeletionError, Message: err.Error()}}
+		}
+		h.setConditions(conditions)
+		h.setHealth(string(meta.HealthProgressing), "Being deleted: "+err.Error())
+	}
+	return err
+}
+
+func (h *host) deleteObjects(ctx context.Context) error {
+	status := &h.app.Status
+	owned := len(inventory.FromStatus(status.Winch.Inventory))
+	if owned == 0 && len(status.Winch.Syncs) == 0 && (status.Winch.Adopted || len(status.Resources) == 0) {
+		return nil
+	}
+	leave := func(why string) error {
+		h.pass.Event(events.Event{Severity: events.Error, Reason: kustomizev1.PruneFailedReason, Message: "The objects were left in place, because " + why})
+		return nil
+	}
+	if h.app.Suspended() {
+		return lifecycle.Wait(meta.ProgressingReason, fmt.Errorf("nothing is deleted while %s is set", argov1.SkipReconcileAnnotation), h.app.Interval())
+	}
+	if gone, err := h.clusterIsGone(ctx); err != nil {
+		return err
+	} else if gone {
+		return leave("their cluster is no longer registered")
+	}
+	h.continueHistory()
+	h.pass.EventMetadata[events.RevisionKey] = status.Winch.LastAppliedRevision
+	err := h.findCluster(ctx)
+	if err == nil {
+		err = h.findProject(ctx)
+	}
+	if err == nil {
+		err = h.connect(ctx)
+	}
+	if err == nil && !status.Winch.Adopted {
+		if err = h.adoptObjects(ctx, nil); err == nil {
+			status.Winch.Adopted = true
+		}
+	}
+	if err != nil {
+		return lifecycle.Fail(kustomizev1.PruneFailedReason, fmt.Errorf("%w; to leave the objects in place, remove the finalizer %s", err, argov1.ResourcesFinalizer))
+	}
+	in := h.input(ctx)
+	// Without a source there is no revision for the neighbours to reach, and only their claims count.
+	if inputs, err := h.findInputs(ctx, h.app.Spec.AllSources()); err == nil {
+		h.setSource(in, inputs)
+	}
+	outcome, err := h.state.driver.Delete(ctx, in, true)
+	delivery.SetNotes(h.pass, outcome)
+	h.trimInputs()
+	return err
+}
+
+// clusterIsGone lets the Applications of a cluster that was removed go with it.
+func (h *host) clusterIsGone(ctx context.Context) (bool, error) {
+	secrets, err := h.control.Secrets(ctx, control.ClusterSecret)
+	if err != nil {
+		return false, err
+	}
+	wanted := h.app.Spec.Destination
+	clusters, unreadable := destination.List(secrets)
+	// The local cluster cannot go, so there the destination was mistyped, which a person should mend.
+	return unreadable == nil && h.app.Status.Winch.Cluster != cluster.LocalID && !slices.ContainsFunc(clusters, func(c destination.Cluster) bool {
+		return c.Server == strings.TrimRight(wanted.Server, "/") || (wanted.Name != "" && c.Name == wanted.Name)
+	}), nil
+}
+
+// needed keeps a project until the Applications that are going have used it to delete their objects.
+func (h *host) needed(ctx context.Context, id inventory.ID) string {
+	if !h.cluster.IsLocal() || id != (inventory.ID{Group: argov1.GroupVersion.Group, Kind: argov1.AppProjectKind, Namespace: h.control.Name, Name: id.Name}) {
+		return ""
+	}
+	members, err := h.listed(ctx, projectIndex, id.Name)
+	var all family
+	if err == nil {
+		all, err = h.family(ctx)
+	}
+	if err != nil {
+		return err.Error()
+	}
+	for i := range members {
+		member := &members[i]
+		if member.UID != h.app.UID && cascades(member) && !all.descends(h.app, member) && (all.leaving(member) || h.drops(all, member)) {
+			return fmt.Sprintf("the Application '%s/%s' needs it to delete its own objects", member.Namespace, member.Name)
+		}
+	}
+	return ""
+}
+
+// drops reports whether an Application goes with something that has left this one's sources.
+func (h *host) drops(all family, member *app) bool {
+	for _, ancestor := range all.lineage(member) {
+		if parent := all.parentOf(ancestor); parent != nil && parent.GetUID() == h.app.UID {
+			id := idOf(kindOf(ancestor), ancestor)
+			return h.state.head != nil && !slices.ContainsFunc(h.state.head.Resources(), func(m plan.Manifest) bool { return m.ID == id })
+		}
+		if !deletesChildren(all.parentOf(ancestor)) {
+			break
+		}
+	}
+	return false
+}
