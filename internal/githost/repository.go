@@ -1,4 +1,4 @@
-// Package githost finds a repository in the API of the service that hosts it.
+// Package githost finds a repository in the API of the service that hosts it, and makes requests there.
 package githost
 
 import (

@@ -27,7 +27,7 @@ type bookmarkKey struct {
 }
 
 func newBookmarkKey(a *api, b branches) bookmarkKey {
-	return bookmarkKey{a.route.Key(), sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", a.base, b.head, b.base, a.login.fixed))}
+	return bookmarkKey{a.route.Key(), sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", a.Base, b.head, b.base, a.Login.Header))}
 }
 
 type bookmark struct {

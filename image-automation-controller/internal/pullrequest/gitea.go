@@ -25,8 +25,8 @@ type gitea struct {
 }
 
 func newGitea(settings Settings, repo githost.Repository, a *api) (_ host, err error) {
-	a.base, err = repo.GiteaAPI()
-	a.right = "the scope write:repository"
+	a.Base, err = repo.GiteaAPI()
+	a.Right = "the scope write:repository"
 	g := gitea{pulls: pulls{a, branches{settings.Head, settings.Base}}, bookmarks: settings.Bookmarks}
 	g.key = newBookmarkKey(a, g.branches)
 	return g, err
@@ -100,7 +100,7 @@ func (g gitea) revisit(ctx context.Context, found *choice[giteaPull], last bookm
 }
 
 func (g gitea) get(ctx context.Context, path string) (found giteaPull, exists bool, err error) {
-	if _, err = g.call(ctx, http.MethodGet, path, nil, &found); refusedWith(err, http.StatusNotFound) {
+	if _, err = g.Call(ctx, http.MethodGet, path, nil, &found); githost.RefusedWith(err, http.StatusNotFound) {
 		return found, false, nil
 	}
 	return found, err == nil, err
@@ -120,7 +120,7 @@ func (g gitea) head(ctx context.Context, p giteaPull, last bookmark) (string, er
 		Object struct{ SHA string }
 	}
 	// Some tools that clean or move a repository drop these refs.
-	if _, err := g.call(ctx, http.MethodGet, "/git/"+ref, nil, &refs); err != nil && !refusedWith(err, http.StatusNotFound) {
+	if _, err := g.Call(ctx, http.MethodGet, "/git/"+ref, nil, &refs); err != nil && !githost.RefusedWith(err, http.StatusNotFound) {
 		return "", err
 	}
 	for _, listed := range refs {

@@ -14,8 +14,8 @@ type gitHub struct {
 }
 
 func newGitHub(settings Settings, repo githost.Repository, a *api) (_ host, err error) {
-	a.base, err = repo.GitHubAPI()
-	a.right = `"Pull requests: write" and "Contents: read", or the scope repo`
+	a.Base, err = repo.GitHubAPI()
+	a.Right = `"Pull requests: write" and "Contents: read", or the scope repo`
 	return gitHub{pulls{a, branches{settings.Head, settings.Base}}, repo.FromEnd(2)}, err
 }
 

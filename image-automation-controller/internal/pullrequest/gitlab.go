@@ -35,7 +35,7 @@ type gitLab struct {
 }
 
 func newGitLab(settings Settings, repo githost.Repository, a *api) host {
-	a.base, a.right = repo.GitLabAPI(), "the scope api and the role Developer"
+	a.Base, a.Right = repo.GitLabAPI(), "the scope api and the role Developer"
 	return gitLab{a, branches{settings.Head, settings.Base}}
 }
 

@@ -115,7 +115,7 @@ func TestRefusals(t *testing.T) {
 			{200, "<html>s3cr3t", "not from the provider's API"},
 			{200, "null", "not from the provider's API"},
 			{200, "[{}]", "not from the provider's API"},
-			{200, "[" + strings.Repeat(" ", maxReply) + "]", "larger than 16 MiB"},
+			{200, "[" + strings.Repeat(" ", 16<<20) + "]", "larger than 16 MiB"},
 			{200, listing("state", "s3cr3t"), "not from the provider's API"},
 			{200, listing("html_url", "javascript://x/s3cr3t"), "not a plain HTTP or HTTPS URL"},
 		} {

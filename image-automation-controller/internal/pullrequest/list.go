@@ -6,13 +6,13 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"strings"
+
+	"github.com/winchcd/winch/internal/githost"
 )
 
 const (
 	// pageSize is Gitea's default maximum.
 	pageSize = 50
-	maxPages = 200
 	maxURL   = 2048
 )
 
@@ -33,7 +33,7 @@ func checked(found *Request) (*Request, error) {
 	page, err := url.Parse(found.URL)
 	switch {
 	case found.Number <= 0 || found.State == "" || !commitHash.MatchString(found.Commit):
-		return nil, errNotAPI
+		return nil, githost.ErrNotAPI
 	case err != nil || (page.Scheme != "http" && page.Scheme != "https") || page.Host == "" || page.User != nil || len(found.URL) > maxURL:
 		return nil, fmt.Errorf("the link to pull request %d is not a plain HTTP or HTTPS URL", found.Number)
 	}
@@ -44,7 +44,7 @@ func checked(found *Request) (*Request, error) {
 // write returns the request that a host answers a change with.
 func write[E entry](ctx context.Context, a *api, method, path string, fields map[string]string) (*Request, error) {
 	var written E
-	if _, err := a.call(ctx, method, path, fields, &written); err != nil {
+	if _, err := a.Call(ctx, method, path, fields, &written); err != nil {
 		return nil, err
 	}
 	return checked(new(written.request()))
@@ -52,27 +52,8 @@ func write[E entry](ctx context.Context, a *api, method, path string, fields map
 
 // walk visits the pages of a list while visit returns true, and reports whether it saw the last. path has a query.
 func walk[E entry](ctx context.Context, a *api, path string, visit func([]E) bool) (whole bool, err error) {
-	for number := 1; number <= maxPages; number++ {
-		var page []E
-		header, err := a.call(ctx, http.MethodGet, fmt.Sprintf("%s&page=%d", path, number), nil, &page)
-		if err != nil {
-			return false, err
-		}
-		if page == nil {
-			return false, errNotAPI
-		}
-		for _, listed := range page {
-			if listed.request().Number <= 0 {
-				return false, errNotAPI
-			}
-		}
-		// A server may have smaller pages, and then only its Link says that there are more.
-		whole = len(page) == 0 || (len(page) < pageSize && !strings.Contains(strings.Join(header.Values("Link"), ","), `rel="next"`))
-		if !visit(page) || whole {
-			return whole, nil
-		}
-	}
-	return false, fmt.Errorf("the host lists more than %d pages of pull requests to look through", maxPages)
+	valid := func(listed E) bool { return listed.request().Number > 0 }
+	return githost.Walk(ctx, &a.API, path, pageSize, valid, func(page []E, _ http.Header) bool { return visit(page) })
 }
 
 // choice is the best of the requests seen so far: an open one, or else the newest.

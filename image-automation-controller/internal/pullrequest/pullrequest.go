@@ -141,7 +141,7 @@ func (c *Client) Ensure(ctx context.Context, latest *Request, wanted Content) (*
 func (c *Client) open(ctx context.Context, title, body string) (*Request, error) {
 	opened, err := c.host.open(ctx, title, body)
 	// These codes have other causes too, and looking is surer than reading the host's words.
-	if !refusedWith(err, http.StatusConflict, http.StatusUnprocessableEntity) {
+	if !githost.RefusedWith(err, http.StatusConflict, http.StatusUnprocessableEntity) {
 		return opened, err
 	}
 	rival, lookErr := c.host.latest(ctx)
