@@ -28,6 +28,7 @@ type World interface {
 	// Clusters returns the registered clusters, and the local one.
 	Clusters(ctx context.Context) ([]destination.Cluster, error)
 	// Repository returns the files at the generator's revision. The caller releases them.
+	// The generator has the template that is in effect for it.
 	// After a lifecycle.Wait the other repositories are still asked for, so that all are fetched at once.
 	Repository(ctx context.Context, generator *argov1.GitGenerator) (*artifact.Artifact, error)
 	// PullRequests returns those that the host lists under the generator's labels and state. Filters are not yet applied.

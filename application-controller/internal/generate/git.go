@@ -19,7 +19,9 @@ func (r *run) git(g *generator, outer scopes) ([]element, error) {
 	if err != nil {
 		return nil, err
 	}
-	found, err := r.lookUp(askRepository, g.where, []any{git.RepoURL, git.Revision, git.RequeueAfterSeconds}, git)
+	// The template may name the project, which decides on credentials and signatures.
+	git.Template = g.template
+	found, err := r.lookUp(askRepository, g.where, []string{g.where, git.RepoURL, git.Revision}, git)
 	if err != nil {
 		return nil, err
 	}

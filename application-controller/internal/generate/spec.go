@@ -22,8 +22,9 @@ type generator struct {
 	argov1.Generator
 	// where is the path of its kind's field, and parent that of the entry, which has the selector.
 	where, parent string
-	template      *apiextensionsv1.JSON
 	children      []*generator
+	// template is that of the outermost generator. As in Argo CD, a nested one's has no effect.
+	template *apiextensionsv1.JSON
 }
 
 // parse finds what is wrong with a spec whatever the parameters are. Its errors stall the set.
@@ -89,8 +90,16 @@ func parseGenerator(given argov1.Generator, where string, depth int) (*generator
 	default:
 		template, err = &g.Merge.Template, g.parseChildren(g.Merge.Generators, depth)
 	}
-	g.template, *template = *template, nil
+	g.setTemplate(*template)
+	*template = nil
 	return g, err
+}
+
+func (g *generator) setTemplate(template *apiextensionsv1.JSON) {
+	g.template = template
+	for _, child := range g.children {
+		child.setTemplate(template)
+	}
 }
 
 func (g *generator) parseChildren(nested []apiextensionsv1.JSON, depth int) error {
