@@ -108,7 +108,12 @@ func startingWith(prefix string, words []string) []string {
 // completeNames offers the objects of a kind in the namespace that -n names, less those that are given already.
 func (a *app) completeNames(k *kind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		found := slices.DeleteFunc(a.liveNames(cmd.Context(), k.resource, a.namespace), func(name string) bool { return slices.Contains(args, name) })
+		at := a.ref(k, prefix)
+		found := a.liveNames(cmd.Context(), k.resource, at.namespace)
+		for i, name := range found {
+			found[i] = strings.TrimSuffix(prefix, at.name) + name
+		}
+		found = slices.DeleteFunc(found, func(name string) bool { return slices.Contains(args, name) })
 		return startingWith(prefix, found), cobra.ShellCompDirectiveNoFileComp
 	}
 }
@@ -118,7 +123,7 @@ func (a *app) completeKindAndName(cmd *cobra.Command, _ []string, prefix string)
 	spelt, name, named := strings.Cut(prefix, "/")
 	var offers []string
 	if k := kindSpelt(spelt); named && k != nil {
-		for _, found := range startingWith(name, a.liveNames(cmd.Context(), k.resource, a.namespace)) {
+		for _, found := range startingWith(name, a.liveNames(cmd.Context(), k.resource, a.namespaceOf(k))) {
 			offers = append(offers, spelt+"/"+found)
 		}
 		return offers, cobra.ShellCompDirectiveNoFileComp

@@ -9,12 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/dynamic"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/internal/inventory"
 )
 
-// parentApplier is the Kustomization or HelmRelease that would undo a change by hand.
+// parentApplier is the applier that would undo a change by hand.
 type parentApplier struct {
 	ref
 	undoesEdits bool
@@ -30,6 +31,8 @@ func appliedBy(ctx context.Context, client dynamic.Interface, live *unstructured
 	}
 	parent := &parentApplier{ref: ref{kustomizationKind, labels[kustomizev1.NamespaceLabel], labels[kustomizev1.NameLabel]}}
 	switch {
+	case parent.name == "" && labels[argov1.NameLabel] != "":
+		parent.ref, parent.undoesEdits = ref{applicationKind, labels[argov1.NamespaceLabel], labels[argov1.NameLabel]}, true
 	case parent.name == "":
 		parent.ref, parent.undoesEdits = ref{helmReleaseKind, labels[helmv2.NamespaceLabel], labels[helmv2.NameLabel]}, true
 	case marked(kustomizev1.ReconcileKey, "disabled") || marked(kustomizev1.SSAKey, "Ignore"):
@@ -54,6 +57,8 @@ func appliedBy(ctx context.Context, client dynamic.Interface, live *unstructured
 		parent.when = " once it is resumed"
 	case found.release != nil && found.text("spec", "driftDetection", "mode") != "enabled":
 		parent.when = " at its next upgrade"
+	case found.application != nil && (found.application.Spec.Automation() == nil || !found.application.Spec.Automation().SelfHeal):
+		parent.when = " at its next sync"
 	}
 	return parent
 }

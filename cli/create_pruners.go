@@ -33,7 +33,9 @@ func listVisible(ctx context.Context, client dynamic.Interface, k *kind, namespa
 // prunersOf names the appliers that delete what leaves a source, also where other sources lie between.
 func (c *creator) prunersOf(ctx context.Context, client dynamic.Interface, source ref) (pruners []string, err error) {
 	readers := map[ref][]*object{}
-	for _, k := range without(kinds, func(k *kind) bool { return !k.applies && k.sourceRef == nil && k.family != source.kind.family }) {
+	for _, k := range without(kinds, func(k *kind) bool {
+		return k.isArgo() || !k.applies && k.sourceRef == nil && k.family != source.kind.family
+	}) {
 		objects, whole, err := listVisible(ctx, client, k, source.namespace)
 		switch {
 		case apierrors.IsNotFound(err), apierrors.IsForbidden(err) && !k.applies:

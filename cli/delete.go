@@ -31,7 +31,7 @@ func (a *app) deleteCommand() *cobra.Command {
 		return &cobra.Command{
 			Use: "NAME", Short: "Delete one " + k.name, Example: "  winch delete " + k.spelling() + " my-app", Args: names(1),
 			RunE: func(cmd *cobra.Command, args []string) error {
-				return d.run(cmd, ref{k, a.namespace, args[0]})
+				return d.run(cmd, a.ref(k, args[0]))
 			},
 		}
 	})

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/dynamic"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	imagev1 "github.com/winchcd/winch/apis/image/v1"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/cli/internal/inspect"
@@ -73,6 +74,8 @@ func (f *deletionForecast) describe(ctx context.Context, o *object) error {
 	case seen:
 	case o.kind.applies:
 		return f.describeApplier(ctx, o)
+	case o.kind == applicationSetKind:
+		return f.describeSet(ctx, o)
 	case o.kind == generatorKind:
 		f.say("%s takes the ExternalArtifacts that it generates with it", o.ref)
 	case o == f.target:
@@ -86,6 +89,10 @@ func deletionRule(o *object) (deletes bool, why string) {
 	policy := o.text("spec", "deletionPolicy")
 	spec, _ := o.raw.Object["spec"].(fields)
 	switch {
+	case o.application != nil && inspect.Cascades(o.raw):
+		return true, "it has the resources finalizer, which deletes its workloads"
+	case o.application != nil:
+		return false, "it has no resources finalizer"
 	case o.suspended:
 		return false, "it is suspended"
 	case o.release != nil:
@@ -106,7 +113,7 @@ func (f *deletionForecast) objectsOf(ctx context.Context, o *object) (ids []inve
 	if isRemoteApplier(o) {
 		return nil, errors.New("the stored release is in another cluster")
 	}
-	members, err := f.inspector.Members(ctx, inspect.Ref{Group: o.kind.resource.Group, Kind: o.kind.name, Namespace: o.namespace, Name: o.name})
+	members, err := f.inspector.Members(ctx, o.inspected())
 	if err != nil {
 		return nil, fmt.Errorf("the stored release cannot be read: %w", err)
 	} else if len(members) == 0 {
@@ -131,7 +138,7 @@ func (f *deletionForecast) describeApplier(ctx context.Context, o *object) error
 	case holdsWinch && deletes:
 		return fmt.Errorf("%s manages Winch itself, and would delete the controllers while they delete all else, so nothing was deleted\n"+
 			"`winch uninstall` removes Winch and leaves the workloads running\n"+
-			"after `winch suspend %s`, deleting it leaves its objects in place", o.ref, o.arguments())
+			"%s, deleting it leaves its objects in place", o.ref, wayToOrphan(o))
 	case !deletes:
 		f.doomed[o.ref] = nil
 		f.say("%s leaves its objects in place, because %s: %s", o.ref, why, tally)
@@ -143,7 +150,7 @@ func (f *deletionForecast) describeApplier(ctx context.Context, o *object) error
 	// It is not empty, so that it differs from that of an applier which deletes nothing.
 	f.doomed[o.ref] = append([]inventory.ID{{}}, ids...)
 	if remote {
-		why += ", in the cluster of its kubeConfig"
+		why += ", in " + remoteClusterOf(o)
 	}
 	f.say("%s takes its objects with it, because %s: %s", o.ref, why, tally)
 	if unknown != nil {
@@ -159,32 +166,68 @@ func (f *deletionForecast) describeApplier(ctx context.Context, o *object) error
 		f.say("warning: what these hold goes too: %s", text.List(holders, ", "))
 	}
 	if remote {
-		f.describeRemote(ids)
+		f.describeRemote(o, ids)
 		return nil
 	}
 	return f.describeChildren(ctx, ids)
 }
 
+func wayToOrphan(o *object) string {
+	if o.application != nil {
+		return "once its resources finalizer is removed"
+	}
+	return fmt.Sprintf("after `winch suspend %s`", o.arguments())
+}
+
+func remoteClusterOf(o *object) string {
+	if o.application != nil {
+		return "the cluster " + clusterOf(o.application)
+	}
+	return "the cluster of its kubeConfig"
+}
+
+// describeSet takes the worst case: under some policies, the controller lets go of the Applications first.
+func (f *deletionForecast) describeSet(ctx context.Context, set *object) error {
+	members, err := f.inspector.Members(ctx, set.inspected())
+	if err != nil {
+		return fmt.Errorf("the Applications of %s, which would go with it, cannot be listed: %w", set.ref, err)
+	}
+	var ids []inventory.ID
+	for _, member := range members {
+		ids = append(ids, inventory.ID(member))
+	}
+	f.doomed[set.ref] = ids
+	f.say("%s takes the %d Applications that it owns with it", set.ref, len(ids))
+	return f.describeChildren(ctx, ids)
+}
+
 // isRemoteApplier is false after a change of kubeConfig, for as long as the inventory is about this cluster.
 func isRemoteApplier(o *object) bool {
+	if o.application != nil {
+		return inspect.IsElsewhere(o.application)
+	}
 	spec, _ := o.raw.Object["spec"].(fields)
 	return spec["kubeConfig"] != nil && o.delivery.Cluster != inspect.LocalCluster
 }
 
 // describeRemote goes by names alone. A kubeConfig may lead back to this cluster, which nothing in status tells.
-func (f *deletionForecast) describeRemote(ids []inventory.ID) {
+func (f *deletionForecast) describeRemote(o *object, ids []inventory.ID) {
+	way := "kubeConfig"
+	if o.application != nil {
+		way = "cluster Secret"
+	}
 	for _, id := range ids {
 		if k := kindWithObjects(id); k != nil {
-			f.say("warning: %s goes too, and may take more with it: it is in the cluster of the kubeConfig, and was not read", ref{k, id.Namespace, id.Name})
+			f.say("warning: %s goes too, and may take more with it: it is in the cluster of the %s, and was not read", ref{k, id.Namespace, id.Name}, way)
 		} else if hasControllerName(id) {
-			f.say("warning: %s goes too, and has the name of a controller: if the kubeConfig is for this cluster, that deletes Winch itself", id)
+			f.say("warning: %s goes too, and has the name of a controller: if the %s is for this cluster, that deletes Winch itself", id, way)
 		}
 	}
 }
 
 // kindWithObjects returns the kind of an object that can take others with it, or nil.
 func kindWithObjects(id inventory.ID) *kind {
-	if k := kindNamed(id.Kind); k != nil && k.resource.Group == id.Group && (k.applies || k == generatorKind) {
+	if k := kindNamed(id.Kind); k != nil && k.resource.Group == id.Group && (k.applies || k == generatorKind || k == applicationSetKind) {
 		return k
 	}
 	return nil
@@ -265,13 +308,18 @@ func (f *deletionForecast) describeUsers(ctx context.Context) {
 			}
 		}
 	}
-	if len(users) > 0 {
+	if len(users) > 0 && f.target.kind == appProjectKind && f.target.name == argov1.DefaultProject {
+		f.say("warning: without it, the project permits everything to these: %s", text.List(users, ", "))
+	} else if len(users) > 0 {
 		f.say("warning: these need it, and will stop working, but delete nothing: %s", text.List(users, ", "))
 	}
 }
 
 // neededBy returns the objects of Winch's kinds that an object cannot work without.
 func neededBy(o *object) (needed []ref) {
+	if o.application != nil {
+		return []ref{{appProjectKind, inspect.ControlNamespace(o.raw), o.application.Spec.ProjectName()}}
+	}
 	add := func(reference any, k *kind) {
 		named, _ := reference.(fields)
 		to := ref{k, o.namespace, ""}

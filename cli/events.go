@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	fieldselect "k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -27,6 +28,8 @@ type eventLister struct {
 	about                string
 	types                []string
 	allNamespaces, watch bool
+	// skipsArgo leaves out the events that Argo CD itself makes.
+	skipsArgo bool
 }
 
 func (a *app) eventsCommand() *cobra.Command {
@@ -58,12 +61,17 @@ func (e *eventLister) scopeOf() (ref, error) {
 		}
 	}
 	_, name, named := strings.Cut(e.about, "/")
-	about := ref{kindSpelt(e.about), e.listedNamespace(e.allNamespaces), name}
+	about := e.ref(kindSpelt(e.about), name)
+	if e.namespace = e.namespaceOf(about.kind); e.allNamespaces {
+		about.namespace = metav1.NamespaceAll
+	}
 	switch {
 	case e.about != "" && (about.kind == nil || named && name == ""):
 		return ref{}, usagef("--for %q is not KIND or KIND/NAME, with a KIND of %s", e.about, kindList())
 	case named && e.allNamespaces:
 		return ref{}, usagef("a name and --all-namespaces do not go together: give the namespace with -n")
+	case named:
+		return about, e.checkArgoNames(about.kind, name)
 	}
 	return about, nil
 }
@@ -82,6 +90,14 @@ func (e *eventLister) run(ctx context.Context) error {
 		return err
 	}
 	feeds, elsewhere := []*feed.Feed{own}, e.allNamespaces
+	e.skipsArgo = about.kind == nil && e.lacksWinchCRDs(ctx)
+	if control := e.listedNamespace(applicationKind, e.allNamespaces); about.kind == nil && !e.skipsArgo && control != about.namespace {
+		if f, err := openEvents(ctx, client, ref{namespace: control}); err != nil {
+			e.warnOf(fmt.Errorf("the events of namespace %s are left out: %w", control, err))
+		} else {
+			feeds, elsewhere = append(feeds, f), len(f.Initial) > 0
+		}
+	}
 	if about.name != "" {
 		sources, err := e.sourcesOf(ctx, client, about)
 		// Events outlive their object, and a watch may see it come.
@@ -169,7 +185,8 @@ func (e *eventLister) rows(raws []*unstructured.Unstructured, withNamespace bool
 			return nil, fmt.Errorf("reading Event %s/%s: %w", raw.GetNamespace(), raw.GetName(), err)
 		}
 		k := kindNamed(event.InvolvedObject.Kind)
-		if k != nil && k.resource.Group == event.InvolvedObject.GroupVersionKind().Group && (len(e.types) == 0 || slices.Contains(e.types, event.Type)) {
+		isWinchs := k != nil && k.resource.Group == event.InvolvedObject.GroupVersionKind().Group && (!k.isArgo() || !e.skipsArgo)
+		if isWinchs && (len(e.types) == 0 || slices.Contains(e.types, event.Type)) {
 			events = append(events, event)
 		}
 	}

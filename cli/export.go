@@ -110,7 +110,7 @@ func (e *exporter) ofKind(k *kind) exportFinder {
 	return func(ctx context.Context, client dynamic.Interface, name string) (found []*unstructured.Unstructured, err error) {
 		objects := make([]*object, 1)
 		if name != "" {
-			objects[0], err = ref{k, e.namespace, name}.get(ctx, client)
+			objects[0], err = e.ref(k, name).get(ctx, client)
 		} else if objects, err = e.list(ctx, client, []*kind{k}, e.allNamespaces); err == nil && len(objects) == 0 {
 			e.progress("nothing found in %s", e.scope(e.allNamespaces))
 		}

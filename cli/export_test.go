@@ -21,7 +21,13 @@ spec: {sources: [{alias: r, kind: GitRepository, name: r}], artifacts: [{name: o
 apiVersion: source.toolkit.fluxcd.io/v1
 kind: ExternalArtifact
 metadata: {name: a}
-spec: {sourceRef: {kind: Other, name: o}}`)
+spec: {sourceRef: {kind: Other, name: o}}
+---
+{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: a}, spec: {sourceRepos: ["*"]}}
+---
+{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: a}, spec: {destination: {name: in-cluster}}}
+---
+{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: a}, spec: {generators: [], template: {metadata: {name: a}}}}`)
 	for _, k := range kinds {
 		first := from.winch("export " + k.spelling() + " --all").succeeds()
 		contains(t, first, "\nkind: "+k.name+"\n")

@@ -115,6 +115,7 @@ func (g *getter) show(ctx context.Context, members []*kind, name string, layout 
 		return errors.Join(err, g.printDocument(g.output, fields{"apiVersion": "v1", "kind": "List", "items": items}))
 	}
 	layout.delivery = slices.ContainsFunc(objects, func(o *object) bool { return o.kind.applies })
+	layout.namespace = layout.namespace || name == "" && slices.ContainsFunc(objects, func(o *object) bool { return o.namespace != g.namespace })
 	var rows [][]string
 	for _, o := range objects {
 		rows = append(rows, layout.row(o))
@@ -128,9 +129,9 @@ func (g *getter) find(ctx context.Context, members []*kind, name string) ([]*obj
 		return nil, err
 	}
 	if name == "" {
-		return listLabelled(ctx, client, members, g.listedNamespace(g.allNamespaces), g.labels.String())
+		return g.listLabelled(ctx, client, members, g.allNamespaces, g.labels.String())
 	}
-	found, err := ref{members[0], g.namespace, name}.get(ctx, client)
+	found, err := g.ref(members[0], name).get(ctx, client)
 	if err != nil {
 		return nil, err
 	}
@@ -156,19 +157,25 @@ func (g *getter) follow(ctx context.Context, members []*kind, name string, layou
 	if err != nil {
 		return err
 	}
-	feeds, err := openFeeds(ctx, client, members, g.listedNamespace(g.allNamespaces), name)
+	var feeds []*feed.Feed
+	if name == "" {
+		feeds, err = g.openFeeds(ctx, client, members, g.allNamespaces)
+	} else {
+		feeds, err = g.ref(members[0], name).openFeeds(ctx, client)
+	}
 	if len(feeds) == 0 {
 		return err
 	} else if err != nil {
 		g.warnOf(err)
 	}
-	view := &watchView{getter: g, layout: layout, table: g.table(layout), shown: map[ref][]string{}}
 	var initial []feed.Change
 	for _, f := range feeds {
 		for _, raw := range f.Initial {
 			initial = append(initial, feed.Change{Type: watch.Added, Object: raw})
+			layout.namespace = layout.namespace || name == "" && raw.GetNamespace() != g.namespace
 		}
 	}
+	view := &watchView{getter: g, layout: layout, table: g.table(layout), shown: map[ref][]string{}}
 	if err := view.print(initial...); err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/cli/internal/inspect"
 )
 
 // columns says which of the optional columns `get` prints.
@@ -80,6 +81,12 @@ func (c columns) cellsOf(o *object) getCells {
 // sourceCell names what an object reads: other objects, or an address.
 func sourceCell(o *object) string {
 	var named []string
+	if o.application != nil {
+		for _, source := range o.application.Spec.AllSources() {
+			named = append(named, inspect.HideInURL(source.RepoURL))
+		}
+		return strings.Join(slices.Compact(named), ",")
+	}
 	for _, source := range o.readsFrom() {
 		name := source.name
 		if source.namespace != o.namespace {

@@ -55,7 +55,7 @@ func speltObjects(args []string) ([]speltObject, error) {
 			return nil, usagef("%q needs a name after it, as KIND/NAME or KIND NAME", strings.Join(args, " "))
 		}
 		for _, name := range rest {
-			if name == "" || strings.Contains(name, "/") {
+			if name == "" || strings.Contains(name, "/") && !kindSpelt(kind).isArgo() {
 				return nil, usagef("%q is not a name: give KIND NAME... or KIND/NAME..., and the namespace with -n", name)
 			}
 			objects = append(objects, speltObject{kind, name})
@@ -63,11 +63,11 @@ func speltObjects(args []string) ([]speltObject, error) {
 		return objects, nil
 	}
 	for _, arg := range args {
-		parts := strings.Split(arg, "/")
-		if len(parts) != 2 || parts[0] == "" || parts[1] == "" {
+		kind, name, _ := strings.Cut(arg, "/")
+		if kind == "" || name == "" || strings.Contains(name, "/") && !kindSpelt(kind).isArgo() {
 			return nil, usagef("%q is not KIND/NAME: give KIND NAME... or KIND/NAME..., and the namespace with -n", arg)
 		}
-		objects = append(objects, speltObject{parts[0], parts[1]})
+		objects = append(objects, speltObject{kind, name})
 	}
 	return objects, nil
 }
@@ -75,7 +75,7 @@ func speltObjects(args []string) ([]speltObject, error) {
 // resolve takes Winch's own kinds first, and then any that kubectl would know. apiVersion may be empty.
 func (q *inquiry) resolve(object speltObject, apiVersion string) (inspect.Ref, error) {
 	if k := kindSpelt(object.kind); k != nil && apiVersion == "" {
-		return inspect.Ref{Group: k.resource.Group, Kind: k.name, Namespace: q.namespace, Name: object.name}, nil
+		return q.ref(k, object.name).inspected(), q.checkArgoNames(k, object.name)
 	}
 	word := strings.ToLower(object.kind)
 	versioned, grouped := schema.ParseResourceArg(word)
@@ -140,6 +140,10 @@ func (q *inquiry) unanswered(ctx context.Context, subject inspect.Ref, err error
 		return fmt.Errorf("%s %w: `winch get %s -A` lists those that do", ref{k, subject.Namespace, subject.Name}, errAbsent, k.spelling())
 	}
 	return fmt.Errorf("%w; -n chooses the namespace, and `kubectl get %s -A` lists them all", err, kubectlKind(subject))
+}
+
+func (r ref) inspected() inspect.Ref {
+	return inspect.Ref{Group: r.kind.resource.Group, Kind: r.kind.name, Namespace: r.namespace, Name: r.name}
 }
 
 // kindOfInspected returns nil for a kind that is not Winch's.

@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	imagev1 "github.com/winchcd/winch/apis/image/v1"
@@ -51,6 +52,9 @@ var kinds = []*kind{
 	externalKind,
 	kustomizationKind,
 	helmReleaseKind,
+	appProjectKind,
+	applicationKind,
+	applicationSetKind,
 	imageKind(imagev1.ImageRepositoryKind, "imagerepositories", "repository", "status", "lastScanResult", "revision"),
 	imageKind(imagev1.ImagePolicyKind, "imagepolicies", "policy", "status", "latestRef", "tag"),
 	imageUpdateKind,
@@ -76,7 +80,7 @@ var generatorKind = &kind{
 }
 
 var (
-	suspendable  = without(kinds, func(k *kind) bool { return k == externalKind })
+	suspendable  = without(kinds, func(k *kind) bool { return k == externalKind || k == appProjectKind })
 	reconcilable = without(suspendable, func(k *kind) bool { return k.describe != nil })
 )
 
@@ -93,6 +97,24 @@ var helmReleaseKind = &kind{
 	name: helmv2.HelmReleaseKind, resource: helmv2.GroupVersion.WithResource("helmreleases"),
 	command: "helmrelease", aliases: []string{"helmreleases", "hr"},
 	applies: true,
+}
+
+var appProjectKind = &kind{
+	name: argov1.AppProjectKind, resource: argov1.GroupVersion.WithResource("appprojects"),
+	command: "appproject", aliases: []string{"appprojects", "appproj", "appprojs"},
+	describe: func(o *object) string { return o.text("spec", "description") },
+}
+
+var applicationKind = &kind{
+	name: argov1.ApplicationKind, resource: argov1.GroupVersion.WithResource("applications"),
+	command: "application", aliases: []string{"applications", "app", "apps"},
+	revision: []string{"status", "winch", "lastAppliedRevision"},
+	applies:  true,
+}
+
+var applicationSetKind = &kind{
+	name: argov1.ApplicationSetKind, resource: argov1.GroupVersion.WithResource("applicationsets"),
+	command: "applicationset", aliases: []string{"applicationsets", "appset", "appsets"},
 }
 
 const imageFamily = "image"
@@ -195,5 +217,8 @@ func notServed(err error) bool {
 }
 
 func (k *kind) errNotServed() error {
+	if k.isArgo() {
+		return fmt.Errorf("this cluster has no %s %s API: run `winch install --components-extra application-controller` first", k.name, k.resource.GroupVersion())
+	}
 	return fmt.Errorf("this cluster has no %s %s API: run `winch install` first", k.name, k.resource.GroupVersion())
 }

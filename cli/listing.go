@@ -17,13 +17,13 @@ import (
 
 // list leaves out the kinds that are not installed. It returns what it could list even with an error.
 func (a *app) list(ctx context.Context, client dynamic.Interface, members []*kind, allNamespaces bool) ([]*object, error) {
-	return listLabelled(ctx, client, members, a.listedNamespace(allNamespaces), "")
+	return a.listLabelled(ctx, client, members, allNamespaces, "")
 }
 
-func listLabelled(ctx context.Context, client dynamic.Interface, members []*kind, namespace, selector string) ([]*object, error) {
+func (a *app) listLabelled(ctx context.Context, client dynamic.Interface, members []*kind, allNamespaces bool, selector string) ([]*object, error) {
 	var objects []*object
 	var errs []error
-	err := forServedKinds(members, func(k *kind) error {
+	err := a.forServedKinds(ctx, members, allNamespaces, func(k *kind, namespace string) error {
 		list, err := client.Resource(k.resource).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
 		if err != nil {
 			return fmt.Errorf("listing %s: %w", k.resource.Resource, err)
@@ -39,15 +39,11 @@ func listLabelled(ctx context.Context, client dynamic.Interface, members []*kind
 	return objects, errors.Join(append(errs, err)...)
 }
 
-// openFeeds is list for a command that goes on to watch. With a name, it takes only the objects that have it.
-func openFeeds(ctx context.Context, client dynamic.Interface, members []*kind, namespace, name string) ([]*feed.Feed, error) {
-	selector := ""
-	if name != "" {
-		selector = fieldselect.OneTermEqualSelector("metadata.name", name).String()
-	}
+// openFeeds is list for a command that goes on to watch.
+func (a *app) openFeeds(ctx context.Context, client dynamic.Interface, members []*kind, allNamespaces bool) ([]*feed.Feed, error) {
 	var feeds []*feed.Feed
-	err := forServedKinds(members, func(k *kind) error {
-		f, err := feed.Open(ctx, k.resource.Resource, client.Resource(k.resource).Namespace(namespace), selector)
+	err := a.forServedKinds(ctx, members, allNamespaces, func(k *kind, namespace string) error {
+		f, err := feed.Open(ctx, k.resource.Resource, client.Resource(k.resource).Namespace(namespace), "")
 		if err == nil {
 			feeds = append(feeds, f)
 		}
@@ -56,19 +52,36 @@ func openFeeds(ctx context.Context, client dynamic.Interface, members []*kind, n
 	return feeds, err
 }
 
+// openFeeds watches one object, which need not exist.
+func (r ref) openFeeds(ctx context.Context, client dynamic.Interface) ([]*feed.Feed, error) {
+	f, err := feed.Open(ctx, r.kind.resource.Resource, r.api(client), fieldselect.OneTermEqualSelector("metadata.name", r.name).String())
+	if notServed(err) {
+		return nil, r.kind.errNotServed()
+	} else if err != nil {
+		return nil, err
+	}
+	return []*feed.Feed{f}, nil
+}
+
 // parseFed reads an object of a feed, which may hold several kinds.
 func parseFed(raw *unstructured.Unstructured) (*object, error) {
 	return parseObject(kindNamed(raw.GetKind()), raw)
 }
 
 // forServedKinds goes on after a kind that fails, unless the others would fail alike.
-func forServedKinds(members []*kind, visit func(*kind) error) error {
+func (a *app) forServedKinds(ctx context.Context, members []*kind, allNamespaces bool, visit func(k *kind, namespace string) error) error {
+	members = a.ownKinds(ctx, members)
 	var errs []error
 	absent := 0
 	for _, k := range members {
-		err := visit(k)
+		err := visit(k, a.listedNamespace(k, allNamespaces))
 		if notServed(err) {
 			absent++
+			continue
+		}
+		// Whoever is confined to flux-system did not ask for argocd.
+		if apierrors.IsForbidden(err) && !allNamespaces && a.namespaceOf(k) != a.namespace {
+			a.progress("warning: you may not list the %s of namespace %s", k.resource.Resource, a.namespaceOf(k))
 			continue
 		}
 		errs = append(errs, err)
@@ -82,11 +95,11 @@ func forServedKinds(members []*kind, visit func(*kind) error) error {
 	return errors.Join(errs...)
 }
 
-func (a *app) listedNamespace(allNamespaces bool) string {
+func (a *app) listedNamespace(k *kind, allNamespaces bool) string {
 	if allNamespaces {
 		return metav1.NamespaceAll
 	}
-	return a.namespace
+	return a.namespaceOf(k)
 }
 
 // scope says where list looked.

@@ -128,5 +128,5 @@ func (l *logViewer) keep(e *podlog.Entry) bool {
 		e.Kind = k.name
 	}
 	return (l.level == "" || e.Level == l.level) && (l.kind == nil || k == l.kind) && (l.name == "" || e.Name == l.name) &&
-		(l.allNamespaces || cmp.Or(e.Namespace, l.home) == l.namespace)
+		(l.allNamespaces || cmp.Or(e.Namespace, l.home) == l.namespaceOf(k))
 }

@@ -69,6 +69,22 @@ func TestMain(m *testing.M) {
 	})
 }
 
+// runApplicationController has the Applications of one namespace reconciled until the test ends. That is their
+// control namespace, and a source-controller of its own serves it, so its objects need no realLabel.
+func runApplicationController(t *testing.T, e *testenv.Env, namespace string, args ...string) *controlplane.Controller {
+	t.Helper()
+	root, err := controlplane.ProjectRoot()
+	check(t, err)
+	options := func(name string, args ...string) controlplane.ControllerOptions {
+		return controlplane.ControllerOptions{
+			Name: name + "-" + namespace, Binary: filepath.Join(root, "bin", name), Namespace: namespace, Storage: name == "source-controller",
+			Args: append(args, "--watch-all-namespaces=false", "--min-retry-delay=50ms"),
+		}
+	}
+	e.RunController(t, options("source-controller"))
+	return e.RunController(t, options("application-controller", append(args, "--control-namespace="+namespace)...))
+}
+
 // command is a run of winch that may still be going.
 type command struct {
 	t      *testing.T

@@ -17,11 +17,13 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	imagev1 "github.com/winchcd/winch/apis/image/v1"
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
+	"github.com/winchcd/winch/cli/internal/inspect"
 )
 
 var errAbsent = errors.New("does not exist")
@@ -47,17 +49,22 @@ func (r ref) get(ctx context.Context, client dynamic.Interface) (*object, error)
 	return r.result(r.api(client).Get(ctx, r.name, metav1.GetOptions{}))
 }
 
-// get reads an object in the namespace that -n names.
+// get reads an object that the command line names.
 func (a *app) get(ctx context.Context, k *kind, name string) (*object, error) {
 	client, err := a.client()
 	if err != nil {
 		return nil, err
 	}
-	return ref{k, a.namespace, name}.get(ctx, client)
+	return a.ref(k, name).get(ctx, client)
 }
 
 // fields is part of a merge patch.
 type fields = map[string]any
+
+// annotating returns the patch that sets an annotation, or with nil, removes it.
+func annotating(key string, value any) fields {
+	return fields{"metadata": fields{"annotations": fields{key: value}}}
+}
 
 func (r ref) patch(ctx context.Context, client dynamic.Interface, patch fields) (*object, error) {
 	body, err := json.Marshal(patch)
@@ -96,6 +103,8 @@ type object struct {
 	delivery meta.Delivery
 	// release is nil unless the object is a HelmRelease.
 	release *helmv2.HelmRelease
+	// application is nil unless the object is an Application.
+	application *argov1.Application
 }
 
 func parseObject(k *kind, raw *unstructured.Unstructured) (*object, error) {
@@ -107,9 +116,20 @@ func parseObject(k *kind, raw *unstructured.Unstructured) (*object, error) {
 	o.passive = k == externalKind || k.describe != nil ||
 		(k.name == sourcev1.HelmRepositoryKind && o.text("spec", "type") == sourcev1.HelmRepositoryTypeOCI)
 	o.revision = o.text(k.revision...)
-	err := o.decode(&o.status, "status")
+	statusPath := []string{"status"}
+	if k.isArgo() {
+		statusPath = append(statusPath, "winch")
+		o.suspended = !o.passive && (&argov1.Application{ObjectMeta: metav1.ObjectMeta{Annotations: raw.GetAnnotations()}}).Suspended()
+	}
+	err := o.decode(&o.status, statusPath...)
 	if err == nil && k.applies {
-		err = o.decode(&o.delivery, "status")
+		err = o.decode(&o.delivery, statusPath...)
+	}
+	if err == nil && k == applicationKind {
+		o.application = &argov1.Application{}
+		if err = o.decode(o.application); o.isArgoCDs() {
+			o.delivery = inspect.DeliveryOfArgoCD(o.application)
+		}
 	}
 	if err == nil && k == helmReleaseKind {
 		o.release = &helmv2.HelmRelease{}
@@ -121,6 +141,8 @@ func parseObject(k *kind, raw *unstructured.Unstructured) (*object, error) {
 	}
 	return o, nil
 }
+
+func (o *object) isArgoCDs() bool { return o.kind.isArgo() && inspect.IsArgoCDs(o.raw) }
 
 // text returns the string at path, or nothing.
 func (o *object) text(path ...string) string {
@@ -157,6 +179,8 @@ func (o *object) ready() metav1.Condition {
 		return metav1.Condition{Message: o.kind.describe(o)}
 	case o.passive && o.kind != externalKind:
 		return metav1.Condition{Status: metav1.ConditionTrue, Message: "an OCI repository has no index to fetch"}
+	case ready == nil && o.isArgoCDs():
+		return metav1.Condition{Status: metav1.ConditionUnknown, Message: "its status is Argo CD's: Winch has not reconciled it"}
 	case ready == nil:
 		return metav1.Condition{Status: metav1.ConditionUnknown, Message: "not reconciled yet"}
 	case ready.ObservedGeneration < o.raw.GetGeneration() && !o.suspended && !o.passive:
@@ -215,6 +239,14 @@ func (o *object) readsFrom() []ref {
 		return named(sourcev1.GitRepositoryKind, "sourceRef")
 	case alertKind.name:
 		return named(providerKind.name, "providerRef")
+	case applicationKind.name, applicationSetKind.name:
+		var sources []ref
+		for _, source := range inspect.SourcesOfArgo(o.raw) {
+			if k := kindOfInspected(source); k != nil {
+				sources = append(sources, ref{k, source.Namespace, source.Name})
+			}
+		}
+		return sources
 	}
 	sources, _ := o.sources() // It fails for a kind that winch does not know.
 	return slices.DeleteFunc(sources, func(source ref) bool { return source.kind == nil })

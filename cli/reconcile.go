@@ -23,7 +23,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 			Example: "  winch reconcile " + k.spelling() + " my-app",
 			Args:    names(1),
 			RunE: a.timed(func(ctx context.Context, args []string) error {
-				r := request{target: ref{k, a.namespace, args[0]}}
+				r := request{target: a.ref(k, args[0])}
 				if force {
 					r.extras = append(r.extras, helmv2.ForceAtAnnotation)
 				}
@@ -33,7 +33,7 @@ func (a *app) reconcileCommand() *cobra.Command {
 				return a.reconcile(ctx, r, withSource)
 			}),
 		}
-		if k.sourceRef != nil || k.applies {
+		if k.sourceRef != nil || k == helmReleaseKind {
 			cmd.Flags().BoolVar(&withSource, "with-source", false, "Reconcile what it is made from first")
 			cmd.Example += "\n" + cmd.Example + " --with-source"
 		}
@@ -52,6 +52,9 @@ func (a *app) reconcile(ctx context.Context, r request, withSource bool) error {
 		return err
 	}
 	found, err := getActive(ctx, client, r.target)
+	if err == nil {
+		err = a.checkAnswerable(ctx, found)
+	}
 	if err != nil {
 		return err
 	}

@@ -29,6 +29,7 @@ const fieldManager = "winch"
 type app struct {
 	kube           *genericclioptions.ConfigFlags
 	namespace      string
+	namespaceFlag  *pflag.Flag
 	timeout        time.Duration
 	stdin          io.Reader
 	stdout, stderr io.Writer
@@ -45,7 +46,7 @@ func newRootCommand(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 		Version:           version,
 		SilenceUsage:      true,
 		SilenceErrors:     true,
-		PersistentPreRunE: func(*cobra.Command, []string) error { return a.validate() },
+		PersistentPreRunE: a.validate,
 	}
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -58,7 +59,8 @@ func newRootCommand(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 	// In Flux, -s means --silent.
 	kubeFlags.Lookup("server").Shorthand = ""
 	flags.AddFlagSet(kubeFlags)
-	flags.StringVarP(&a.namespace, "namespace", "n", meta.DefaultNamespace, "Namespace of the objects, or to install in")
+	flags.StringVarP(&a.namespace, "namespace", "n", meta.DefaultNamespace, "Namespace of the objects, or to install in. For Argo CD's kinds, the default is argocd")
+	a.namespaceFlag = flags.Lookup("namespace")
 	flags.DurationVar(&a.timeout, "timeout", 5*time.Minute, "How long the command may take")
 
 	addSection(root, "Set up", a.bootstrapCommand(), a.installCommand(), a.migrateCommand(), a.clusterCommand(), a.checkCommand(), a.uninstallCommand(), a.versionCommand(), a.completionCommand())
@@ -97,14 +99,16 @@ func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-func (a *app) validate() error {
+func (a *app) validate(cmd *cobra.Command, args []string) error {
+	k := kindNamed(cmd.Annotations[kindAnnotation])
+	a.namespace = a.namespaceOf(k)
 	if problems := validation.IsDNS1123Label(a.namespace); len(problems) > 0 {
 		return fmt.Errorf("--namespace %q is not a namespace's name: %s", a.namespace, problems[0])
 	}
 	if a.timeout <= 0 {
 		return fmt.Errorf("--timeout must be positive, not %s", a.timeout)
 	}
-	return nil
+	return a.checkArgoNames(k, args...)
 }
 
 // timed makes a command's body end at --timeout.

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/dynamic"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 )
 
@@ -33,14 +34,19 @@ func (a *app) suspend(ctx context.Context, client dynamic.Interface, targets []r
 
 // suspension returns the patch that suspends or resumes. Resuming removes the field, so that it has no owner afterwards.
 func (k *kind) suspension(on bool) fields {
-	var flag, annotation any
-	if on {
-		flag, annotation = true, generatorv1.ReconcileDisabled
+	ifOn := func(value any) any {
+		if on {
+			return value
+		}
+		return nil
 	}
-	if k == generatorKind {
-		return fields{"metadata": fields{"annotations": fields{generatorv1.ReconcileAnnotation: annotation}}}
+	switch {
+	case k == generatorKind:
+		return annotating(generatorv1.ReconcileAnnotation, ifOn(generatorv1.ReconcileDisabled))
+	case k.isArgo():
+		return annotating(argov1.SkipReconcileAnnotation, ifOn("true"))
 	}
-	return fields{"spec": fields{"suspend": flag}}
+	return fields{"spec": fields{"suspend": ifOn(true)}}
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -59,7 +65,7 @@ func (a *app) resume(ctx context.Context, client dynamic.Interface, targets []re
 			continue
 		}
 		a.progress("%s: resumed", target)
-		if !patched.passive {
+		if !patched.passive && a.checkAnswerable(ctx, patched) == nil {
 			resumed = append(resumed, target)
 		}
 	}
@@ -135,7 +141,7 @@ func (s *switcher) run(members []*kind) func(*cobra.Command, []string) error {
 		}
 		var targets []ref
 		for _, name := range args {
-			targets = append(targets, ref{members[0], s.namespace, name})
+			targets = append(targets, s.ref(members[0], name))
 		}
 		if !s.all {
 			return s.act(ctx, client, targets)

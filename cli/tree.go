@@ -15,8 +15,9 @@ import (
 func (a *app) treeCommand() *cobra.Command {
 	tree := group("tree", "Show what an object has applied, through nested ones", `  winch tree kustomization flux-system --compact
   winch tree helmrelease my-app -n apps
+  winch tree application my-app
   winch tree artifact generator my-app`)
-	addKinds(tree, append(slices.Clone(appliers), generatorKind), func(k *kind) *cobra.Command {
+	addKinds(tree, append(slices.Clone(appliers), applicationSetKind, generatorKind), func(k *kind) *cobra.Command {
 		q, compact := &inquiry{app: a}, false
 		cmd := &cobra.Command{
 			Use:     "NAME",
@@ -24,11 +25,11 @@ func (a *app) treeCommand() *cobra.Command {
 			Example: fmt.Sprintf("  winch tree %[1]s my-app\n  winch tree %[1]s my-app -o json", k.spelling()),
 			Args:    names(1),
 			RunE: a.timed(func(ctx context.Context, args []string) error {
-				return q.tree(ctx, inspect.Ref{Group: k.resource.Group, Kind: k.name, Namespace: a.namespace, Name: args[0]}, compact)
+				return q.tree(ctx, a.ref(k, args[0]).inspected(), compact)
 			}),
 		}
 		q.bindOutput(cmd)
-		if k.applies {
+		if k != generatorKind {
 			cmd.Flags().BoolVar(&compact, "compact", false, "List only objects of Winch's own kinds")
 		}
 		return cmd
@@ -83,6 +84,7 @@ func treeNodeState(n *inspect.Node) string {
 	add(n.Ready == metav1.ConditionUnknown, "Ready unknown")
 	add(true, joinPresent(": ", strings.Replace(string(n.Sync), "Unknown", "sync unknown", 1), string(n.Difference)))
 	add(true, strings.Replace(string(n.Health), "Unknown", "health unknown", 1))
+	add(n.ArgoCD, "run by Argo CD")
 	add(n.AppliesRemotely, "applies to a remote cluster")
 	add(n.Remote, "remote")
 	add(n.Repeated, "see above")

@@ -78,7 +78,7 @@ func (w *waiter) checkNames(cmd *cobra.Command, args []string) error {
 
 func (w *waiter) refs(k *kind, args []string) (named []ref) {
 	for _, name := range args {
-		named = append(named, ref{k, w.namespace, name})
+		named = append(named, w.ref(k, name))
 	}
 	return named
 }
@@ -95,14 +95,20 @@ func (w *waiter) takeKinds(cmd *cobra.Command, members []*kind) {
 			if !slices.Contains(members, k) {
 				return askForKind(cmd, args)
 			}
+			if err := w.checkArgoNames(k, args[1:]...); err != nil {
+				return err
+			}
 			chosen, rest, named = []*kind{k}, args[1:], w.refs(k, args[1:])
+			w.namespace = w.namespaceOf(k)
 		}
 		for _, arg := range rest[len(named):] {
 			_, name, _ := strings.Cut(arg, "/")
 			if kindSpelt(arg) == nil || name == "" {
 				return usagef("%q is not KIND/NAME, with a KIND of %s", arg, kindList())
+			} else if err := w.checkArgoNames(kindSpelt(arg), name); err != nil {
+				return err
 			}
-			named = append(named, ref{kindSpelt(arg), w.namespace, name})
+			named = append(named, w.ref(kindSpelt(arg), name))
 		}
 		if err := w.checkNames(cmd, rest); err != nil {
 			return err
@@ -157,7 +163,7 @@ func (w *waiter) open(ctx context.Context, members []*kind, named []ref) ([]*fee
 	if w.goal.synced || w.goal.healthy {
 		members = without(members, func(k *kind) bool { return !k.applies })
 		if len(members) == 0 || slices.ContainsFunc(named, func(r ref) bool { return !r.kind.applies }) {
-			return nil, usagef("only a Kustomization or a HelmRelease can be synced or healthy: wait --for ready")
+			return nil, usagef("only a Kustomization, a HelmRelease or an Application can be synced or healthy: wait --for ready")
 		}
 	}
 	client, err := w.client()
@@ -165,11 +171,11 @@ func (w *waiter) open(ctx context.Context, members []*kind, named []ref) ([]*fee
 		return nil, err
 	}
 	if len(named) == 0 {
-		return openFeeds(ctx, client, members, w.listedNamespace(w.allNamespaces), "")
+		return w.openFeeds(ctx, client, members, w.allNamespaces)
 	}
 	var feeds []*feed.Feed
 	for _, target := range named {
-		opened, err := openFeeds(ctx, client, []*kind{target.kind}, target.namespace, target.name)
+		opened, err := target.openFeeds(ctx, client)
 		if err != nil {
 			return nil, err
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
@@ -22,6 +23,10 @@ func nextStepFor(cause inspect.Cause) string {
 		return "remove one of the dependsOn entries"
 	case inspect.ReasonFinalizer:
 		return "check the controller that each finalizer belongs to"
+	case inspect.ReasonArgoCD:
+		return "ask Argo CD, which runs it until `winch migrate argocd` takes it over"
+	case argov1.ClusterUnreachableReason:
+		return "check that the cluster runs, and the credentials in its Secret: `winch cluster list` names that"
 	case inspect.ReasonNotReconciled, inspect.ReasonControllerDown:
 		return "`winch check` shows whether the controllers run"
 	}
@@ -48,6 +53,8 @@ func nextWinchStep(at ref, reason string) string {
 		inspect.ReasonSuspended:        "`winch resume %s` starts it again",
 		inspect.ReasonOutOfSync:        "`winch diff %s` shows what differs",
 		inspect.ReasonTestFailed:       "mend the Provider, then run `winch test %s`",
+		inspect.ReasonRolloutHalted:    "`winch tree %s --compact` shows how its Applications stand",
+		argov1.NotPermittedReason:      "change what it asks for, or have the AppProject allow it: `winch get %s -o yaml` shows the spec",
 		meta.AwaitingApprovalReason:    "`winch sync %s` shows the change and approves it",
 		meta.WindowClosedReason:        "wait, or where the windows have manualSync, run `winch sync %s`",
 		meta.RolledBackReason:          "commit a fix, or end the hold with `winch sync %s`",

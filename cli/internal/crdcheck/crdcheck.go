@@ -53,7 +53,7 @@ func (f Finding) String() string { return strings.TrimPrefix(f.Path+": "+f.Messa
 func Check(object map[string]any) []Finding {
 	apiVersion, _ := object["apiVersion"].(string)
 	kind, _ := object["kind"].(string)
-	if !Covers(apiVersion) && !strings.Contains(strings.ToLower(apiVersion), "fluxcd") {
+	if !Covers(apiVersion, kind) && !strings.Contains(strings.ToLower(apiVersion), "fluxcd") {
 		return nil
 	}
 	var others []string
@@ -67,7 +67,7 @@ func Check(object map[string]any) []Finding {
 	if len(others) > 0 {
 		return []Finding{{UnservedVersion, "apiVersion", fmt.Sprintf("%s is not served for %s: use %s", apiVersion, kind, strings.Join(others, " or "))}}
 	}
-	if !Covers(apiVersion) {
+	if !Covers(apiVersion, kind) {
 		return nil
 	}
 	group, _, _ := strings.Cut(apiVersion, "/")

@@ -17,6 +17,7 @@ import (
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
 	"sigs.k8s.io/yaml"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/manifests"
 )
 
@@ -79,11 +80,14 @@ func Kinds() []schema.GroupVersionKind {
 	return kinds
 }
 
-// Covers reports whether an apiVersion is of one of Winch's API groups, in whatever version.
-func Covers(apiVersion string) bool {
+// Covers reports whether an object is of one of Winch's API groups, in whatever version. In a shared group, its kind must be Winch's too.
+func Covers(apiVersion, kind string) bool {
 	group, _, _ := strings.Cut(apiVersion, "/")
-	return slices.ContainsFunc(allServed(), func(s served) bool { return s.Group == group })
+	return slices.ContainsFunc(allServed(), func(s served) bool { return s.Group == group && (s.Kind == kind || !IsShared(group)) })
 }
+
+// IsShared is true of the group that also has Argo Rollouts' and Workflows' kinds, and whose CRDs in a cluster may be Argo CD's own.
+func IsShared(group string) bool { return group == argov1.GroupVersion.Group }
 
 // OpenAPI returns the schemas of a group version as a cluster with Winch serves them, or nil.
 func OpenAPI(version schema.GroupVersion) ([]byte, error) {

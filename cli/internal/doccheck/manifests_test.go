@@ -105,7 +105,7 @@ func (a *audit) check(name string, b block) (count int) {
 			if apiVersion := o.Text("apiVersion"); apiVersion == "" || b.label != "" && b.label != "partial" {
 				findings = checkFragment(o.Object, b.label)
 				a.fragments++
-			} else if findings = checkObject(o.Object, b.label == "partial"); crdcheck.Covers(apiVersion) {
+			} else if findings = checkObject(o.Object, b.label == "partial"); crdcheck.Covers(apiVersion, o.Text("kind")) {
 				count++
 			}
 			for _, f := range findings {
@@ -128,7 +128,7 @@ func checkObject(object map[string]any, partial bool) []crdcheck.Finding {
 		if err != nil {
 			return []crdcheck.Finding{{Message: err.Error()}}
 		}
-	case strings.Contains(apiVersion, "fluxcd") && !crdcheck.Covers(apiVersion):
+	case strings.Contains(apiVersion, "fluxcd") && !crdcheck.Covers(apiVersion, ""):
 		return []crdcheck.Finding{{Path: "apiVersion", Message: "not one of Winch's API groups"}}
 	}
 	findings := append(crdcheck.Check(object), crdcheck.CheckBuiltIn(object)...)

@@ -21,11 +21,13 @@ func isFluxGroup(group string) bool {
 	return strings.HasSuffix(group, ".toolkit.fluxcd.io") || group == "source.extensions.fluxcd.io" || group == operatorGroup || slices.Contains(legacyGroups, group)
 }
 
-// servedVersions holds the one version that Winch serves of each kind.
+// servedVersions holds the one version that Winch serves of each of Flux's kinds.
 var servedVersions = sync.OnceValue(func() map[schema.GroupKind]string {
 	versions := map[schema.GroupKind]string{}
 	for _, kind := range crdcheck.Kinds() {
-		versions[kind.GroupKind()] = kind.Version
+		if isFluxGroup(kind.Group) {
+			versions[kind.GroupKind()] = kind.Version
+		}
 	}
 	return versions
 })

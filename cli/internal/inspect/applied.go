@@ -16,10 +16,12 @@ import (
 
 const ociSourceKey = "org.opencontainers.image.source"
 
-// Applier is a Kustomization or HelmRelease, as it bears on one of its objects.
+// Applier is a Kustomization, HelmRelease, Application or ApplicationSet, as it bears on one of its objects.
 type Applier struct {
 	Ref
 	Path string `json:"path,omitempty"`
+	// Project is an Application's.
+	Project string `json:"project,omitempty"`
 	// Release is Helm's, as namespace/name.
 	Release   string                 `json:"release,omitempty"`
 	Ready     metav1.ConditionStatus `json:"ready"`
@@ -33,8 +35,10 @@ type Applier struct {
 	// Pending says what a gate holds back.
 	Pending string `json:"pending,omitempty"`
 	// Drift says how the object has been changed since.
-	Drift  string  `json:"drift,omitempty"`
-	Source *Source `json:"source"`
+	Drift string `json:"drift,omitempty"`
+	// Source is nil for an ApplicationSet that reads none. MoreSources has those after the first.
+	Source      *Source   `json:"source,omitempty"`
+	MoreSources []*Source `json:"moreSources,omitempty"`
 }
 
 // Commit describes a revision of a source.
@@ -63,6 +67,8 @@ type Source struct {
 	// URL holds no credentials.
 	URL   string `json:"url,omitempty"`
 	Chart string `json:"chart,omitempty"`
+	// Path is the folder that an Application renders.
+	Path string `json:"path,omitempty"`
 	// BuiltFrom is the repository that an OCI artifact names as its source.
 	BuiltFrom string `json:"builtFrom,omitempty"`
 	// Revision is the one behind what was applied, where that is recorded. Newest is the source's own, if that is another.
@@ -72,11 +78,16 @@ type Source struct {
 	Sources  []*Source `json:"sources,omitempty"`
 }
 
-func (t *tracer) describeApplier(ctx context.Context, o *object, member Ref) Applier {
+func stateOf(o *object) Applier {
 	a := Applier{Ref: o.Ref, Path: o.text("spec", "path"), Ready: metav1.ConditionUnknown, Suspended: o.suspended()}
 	if ready := o.ready(); ready != nil {
 		a.Ready = ready.Status
 	}
+	return a
+}
+
+func (t *tracer) describeApplier(ctx context.Context, o *object, member Ref) Applier {
+	a := stateOf(o)
 	if pending := o.holds(meta.SyncPendingCondition); pending != nil {
 		a.Pending = pending.Message
 	}
@@ -86,6 +97,9 @@ func (t *tracer) describeApplier(ctx context.Context, o *object, member Ref) App
 		}
 	}
 	artifact := meta.ArtifactReference{Revision: o.text("status", "lastAppliedRevision"), OriginRevision: o.text("status", "lastAppliedOriginRevision")}
+	if o.application != nil {
+		artifact.Revision = o.application.Status.Winch.LastAppliedRevision
+	}
 	if o.release != nil && len(o.release.Status.History) > 0 {
 		newest := o.release.Status.History[0]
 		a.Release, artifact.Revision = newest.Namespace+"/"+newest.Name, newest.ChartVersion
@@ -96,6 +110,10 @@ func (t *tracer) describeApplier(ctx context.Context, o *object, member Ref) App
 			a.SameAt = artifact.Revision
 		}
 		artifact = record.Artifact
+	}
+	if o.application != nil {
+		t.describeApplication(ctx, &a, o, appliedBy(o, member))
+		return a
 	}
 
 	var source Ref
@@ -176,12 +194,12 @@ func (t *tracer) describeSource(ctx context.Context, ref Ref, used version, abov
 	if !o.IsWinch() || slices.Contains(above, ref) {
 		return s
 	}
-	s.URL, s.Chart = hideInURL(o.text("spec", "url")), o.text("spec", "chart")
+	s.URL, s.Chart = HideInURL(o.text("spec", "url")), o.text("spec", "chart")
 	if o.is(sourcev1.BucketKind) {
-		s.URL = hideInURL(o.text("spec", "endpoint")) + "/" + o.text("spec", "bucketName")
+		s.URL = HideInURL(o.text("spec", "endpoint")) + "/" + o.text("spec", "bucketName")
 	}
 	if served := o.status.Artifact; served != nil && used.Revision == served.Revision {
-		s.BuiltFrom = hideInURL(served.Metadata[ociSourceKey])
+		s.BuiltFrom = HideInURL(served.Metadata[ociSourceKey])
 		used.origin = cmp.Or(used.origin, served.Metadata[meta.OriginRevisionKey])
 	} else if served != nil && used.Revision != "" {
 		s.Newest = served.Revision

@@ -20,6 +20,8 @@ const (
 	ReasonClaimUnbound    = "ClaimUnbound"
 	ReasonTestFailed      = "AlertTestFailed"
 	ReasonMarker          = "MarkerProblem"
+	ReasonRolloutHalted   = "RolloutHalted"
+	ReasonArgoCD          = "ReportedByArgoCD"
 )
 
 // Severity orders causes.

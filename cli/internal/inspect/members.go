@@ -31,6 +31,8 @@ func (in *Inspector) members(ctx context.Context, o *object) ([]Ref, error) {
 			refs = append(refs, winchRef(sourcev1.ExternalArtifactKind, output.Namespace, output.Name))
 		}
 		return refs, err
+	case o.set != nil:
+		return in.applicationsOf(ctx, o)
 	case o.remote():
 		var refs []Ref
 		for _, id := range inventory.FromStatus(o.delivery.Inventory).IDs() {

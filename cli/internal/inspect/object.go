@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	imagev1 "github.com/winchcd/winch/apis/image/v1"
@@ -32,6 +33,9 @@ type object struct {
 	delivery meta.Delivery
 	// release is nil unless the object is a HelmRelease.
 	release *helmv2.HelmRelease
+	// application and set are nil unless it is an Application, or an ApplicationSet. set has no spec.
+	application *argov1.Application
+	set         *argov1.ApplicationSet
 }
 
 // spec has the fields that lead to other objects, of whichever of Winch's kinds has them.
@@ -65,6 +69,12 @@ type status struct {
 func parse(raw *unstructured.Unstructured) (*object, error) {
 	o := &object{Ref: refOf(raw), raw: raw}
 	if !o.IsWinch() {
+		return o, nil
+	}
+	if o.isArgo() {
+		if err := o.parseArgo(); err != nil {
+			return nil, err
+		}
 		return o, nil
 	}
 	err := cmp.Or(o.decode(&o.spec, "spec"), o.decode(&o.status, "status"))
@@ -102,7 +112,12 @@ func (o *object) holds(condition string) *metav1.Condition {
 	var found struct {
 		Conditions []metav1.Condition `json:"conditions"`
 	}
-	if o.decode(&found, "status") != nil || !apimeta.IsStatusConditionTrue(found.Conditions, condition) {
+	if o.isArgo() {
+		found.Conditions = o.status.Conditions
+	} else if o.decode(&found, "status") != nil {
+		return nil
+	}
+	if !apimeta.IsStatusConditionTrue(found.Conditions, condition) {
 		return nil
 	}
 	return apimeta.FindStatusCondition(found.Conditions, condition)
@@ -119,7 +134,7 @@ func (o *object) suspended() bool {
 
 // static reports whether the object is of a kind of Winch's that gets no Ready condition.
 func (o *object) static() bool {
-	return o.is(notificationv1beta3.AlertKind) || o.is(notificationv1beta3.ProviderKind) ||
+	return o.is(notificationv1beta3.AlertKind) || o.is(notificationv1beta3.ProviderKind) || o.is(argov1.AppProjectKind) ||
 		(o.is(sourcev1.HelmRepositoryKind) && o.text("spec", "type") == sourcev1.HelmRepositoryTypeOCI)
 }
 
@@ -140,6 +155,9 @@ func (o *object) isReady() bool {
 
 // remote reports whether the inventory is about another cluster. After a change of kubeConfig, only status knows.
 func (o *object) remote() bool {
+	if o.application != nil {
+		return IsElsewhere(o.application)
+	}
 	if o.delivery.Cluster != "" {
 		return o.delivery.Cluster != LocalCluster
 	}
@@ -167,6 +185,10 @@ func (o *object) inputs() []input {
 		inputs = append(inputs, input{winchRef(kind, cmp.Or(namespace, o.Namespace), name), alias})
 	}
 	switch s := o.spec; {
+	case o.isArgo():
+		for _, source := range SourcesOfArgo(o.raw) {
+			add(source.Kind, source.Namespace, source.Name, "")
+		}
 	case o.release != nil:
 		chart := o.release.ChartSource()
 		add(chart.Kind, chart.Namespace, chart.Name, "")
@@ -194,6 +216,8 @@ func (o *object) controller() string {
 	family, _, _ := strings.Cut(o.Group, ".")
 	if o.Group == imagev1.GroupVersion.Group {
 		family = "image-automation"
+	} else if o.isArgo() {
+		family = "application"
 	}
 	return family + "-controller"
 }

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	imagev1 "github.com/winchcd/winch/apis/image/v1"
@@ -44,10 +45,13 @@ func (r Ref) is(kind string) bool { return r.Kind == kind && r.IsWinch() }
 func (r Ref) isCore(kind string) bool { return r.Kind == kind && r.Group == "" }
 
 func (r Ref) applies() bool {
-	return r.is(kustomizev1.KustomizationKind) || r.is(helmv2.HelmReleaseKind)
+	return r.is(kustomizev1.KustomizationKind) || r.is(helmv2.HelmReleaseKind) || r.is(argov1.ApplicationKind)
 }
 
-func (r Ref) hasInventory() bool { return r.applies() || r.is(generatorv1.ArtifactGeneratorKind) }
+// nests is true of the kinds whose own state does not speak for the appliers below them.
+func (r Ref) nests() bool { return r.applies() || r.is(argov1.ApplicationSetKind) }
+
+func (r Ref) hasInventory() bool { return r.nests() || r.is(generatorv1.ArtifactGeneratorKind) }
 
 // namedIn reports whether a controller's message has the whole name, and not a longer one.
 func (r Ref) namedIn(message string) bool {
@@ -77,6 +81,9 @@ var winchGroups = map[string]string{
 	generatorv1.ArtifactGeneratorKind: generatorv1.GroupVersion.Group,
 	kustomizev1.KustomizationKind:     kustomizev1.GroupVersion.Group,
 	helmv2.HelmReleaseKind:            helmv2.GroupVersion.Group,
+	argov1.AppProjectKind:             argov1.GroupVersion.Group,
+	argov1.ApplicationKind:            argov1.GroupVersion.Group,
+	argov1.ApplicationSetKind:         argov1.GroupVersion.Group,
 	imagev1.ImageRepositoryKind:       imagev1.GroupVersion.Group,
 	imagev1.ImagePolicyKind:           imagev1.GroupVersion.Group,
 	imagev1.ImageUpdateAutomationKind: imagev1.GroupVersion.Group,

@@ -21,8 +21,8 @@ var (
 	digestPin = regexp.MustCompile(`@sha(?:1|256|512):[0-9a-f]{8,}`)
 )
 
-// hideInURL masks a URL's user, password and query. It does not parse, since a password that was not escaped spoils that.
-func hideInURL(address string) string {
+// HideInURL masks a URL's user, password and query. It does not parse, since a password that was not escaped spoils that.
+func HideInURL(address string) string {
 	scheme, rest := "", address
 	if before, after, found := strings.Cut(address, "://"); found && !strings.ContainsAny(before, ":@") {
 		scheme, rest = before+"://", after
@@ -45,7 +45,7 @@ func hideInURL(address string) string {
 }
 
 func hideCredentials(message string) string {
-	return urlInText.ReplaceAllStringFunc(message, hideInURL)
+	return urlInText.ReplaceAllStringFunc(message, HideInURL)
 }
 
 // quoter prepares what Kubernetes says of an applied object, which can repeat a value that a Secret put in its spec.

@@ -18,7 +18,7 @@ func TestAURLShowsNoCredentials(t *testing.T) {
 		"key:secret@bucket.example.com":                  "***@bucket.example.com",
 		"":                                               "",
 	} {
-		if got := hideInURL(address); got != want {
+		if got := HideInURL(address); got != want {
 			t.Errorf("%q is shown as %q, want %q", address, got, want)
 		}
 	}

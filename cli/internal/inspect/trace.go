@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
@@ -41,7 +43,7 @@ type Trace struct {
 	Verdict Verdict `json:"verdict"`
 	// Owners lead from the object to the one that was applied, or as far as they go.
 	Owners []Ref `json:"owners,omitempty"`
-	// Appliers has the object's applier and, after a HelmRelease, the one that applied that.
+	// Appliers has the object's applier and, after a HelmRelease or an Application, what generated or applied that.
 	Appliers []Applier `json:"appliers,omitempty"`
 	// Notes say what disagrees, and what could not be read.
 	Notes []string `json:"notes,omitempty"`
@@ -59,12 +61,10 @@ func (in *Inspector) Trace(ctx context.Context, ref Ref) (*Trace, error) {
 	if manager, depth := t.managerOf(ctx, chain); manager != nil {
 		chain, trace.Verdict = chain[:depth+1], Managed
 		trace.Appliers = []Applier{t.describeApplier(ctx, manager, chain[depth].Ref)}
-		// The values of a release come from another commit than its chart.
-		if manager.release != nil {
-			if parent, _ := t.labelledManager(ctx, []*object{manager}); parent != nil {
-				trace.Appliers = append(trace.Appliers, t.describeApplier(ctx, parent, manager.Ref))
-			}
-		}
+		trace.Appliers = append(trace.Appliers, t.declarersOf(ctx, manager)...)
+	} else if len(chain) > 1 && chain[1].set != nil && !chain[1].isArgoCDs() {
+		chain, trace.Verdict = chain[:2], Managed
+		trace.Appliers = []Applier{t.describeSet(ctx, chain[1])}
 	} else if t.unsure {
 		trace.Verdict = Unconfirmed
 	}
@@ -138,7 +138,7 @@ func (t *tracer) managerOf(ctx context.Context, chain []*object) (*object, int) 
 	for depth, o := range chain {
 		for _, candidate := range candidates {
 			// Helm's storage is worth reading only for a release that the object names.
-			if candidate.remote() || (candidate.release != nil && candidate.delivery.Inventory == nil && !namesRelease(o, candidate) && !isChartOf(o, candidate)) {
+			if candidate.remote() || candidate.isArgoCDs() || (candidate.release != nil && candidate.delivery.Inventory == nil && !namesRelease(o, candidate) && !isChartOf(o, candidate)) {
 				continue
 			}
 			if t.lists(ctx, candidate, o) {
@@ -151,6 +151,9 @@ func (t *tracer) managerOf(ctx context.Context, chain []*object) (*object, int) 
 	}
 	if marks := chain[len(chain)-1].raw.GetAnnotations(); marks[helmNameAnnotation] != "" {
 		t.note("Its annotations name the Helm release %s/%s", marks[helmNamespaceAnnotation], marks[helmNameAnnotation])
+	}
+	if name, _, _ := strings.Cut(chain[len(chain)-1].raw.GetAnnotations()[argov1.TrackingAnnotation], ":"); name != "" {
+		t.note("Its tracking annotation names the Application %s, which Argo CD may run", name)
 	}
 	return nil, 0
 }
@@ -165,6 +168,7 @@ func (t *tracer) labelledManager(ctx context.Context, chain []*object) (*object,
 		for _, ref := range []Ref{
 			winchRef(helmv2.HelmReleaseKind, labels[helmv2.NamespaceLabel], labels[helmv2.NameLabel]),
 			winchRef(kustomizev1.KustomizationKind, labels[kustomizev1.NamespaceLabel], labels[kustomizev1.NameLabel]),
+			t.labelledApplication(ctx, labels),
 		} {
 			if ref.Name != "" && ref.Namespace != "" && !slices.Contains(claimed, ref) {
 				claimed, claimant[ref] = append(claimed, ref), o.Ref
@@ -179,9 +183,12 @@ func (t *tracer) labelledManager(ctx context.Context, chain []*object) (*object,
 			continue
 		}
 		if manager.remote() {
-			// Its kubeConfig may lead back here, which nothing in status tells.
-			t.unsure = true
-			t.note("%s applies through a kubeConfig, so its inventory does not speak for this cluster", subject)
+			// That may lead back here, which nothing in status tells.
+			way := "a kubeConfig"
+			if t.unsure = true; manager.application != nil {
+				way = "a cluster Secret"
+			}
+			t.note("%s applies through %s, so its inventory does not speak for this cluster", subject, way)
 			continue
 		}
 		if depth := slices.IndexFunc(chain, func(o *object) bool { return t.lists(ctx, manager, o) }); depth >= 0 {
@@ -197,14 +204,18 @@ func (t *tracer) labelledManager(ctx context.Context, chain []*object) (*object,
 // appliers lists those of every namespace, or failing that, of the likely ones.
 func (t *tracer) appliers(ctx context.Context, namespace string) []*object {
 	var all []*object
-	for _, name := range []string{helmv2.HelmReleaseKind, kustomizev1.KustomizationKind} {
+	for _, name := range []string{helmv2.HelmReleaseKind, kustomizev1.KustomizationKind, argov1.ApplicationKind} {
 		kind := winchRef(name, "", "").GroupKind()
 		found, err := t.list(ctx, listing{kind: kind})
 		if all = append(all, found...); err == nil || GapOf(err) == Missing {
 			continue
 		}
 		t.noteGap(fmt.Sprintf("The %ss of all namespaces", name), err)
-		for _, likely := range []string{namespace, meta.DefaultNamespace} {
+		home := meta.DefaultNamespace
+		if name == argov1.ApplicationKind {
+			home = argov1.DefaultControlNamespace
+		}
+		for _, likely := range []string{namespace, home} {
 			found, _ = t.list(ctx, listing{kind: kind, namespace: likely}) // The note covers these too.
 			all = append(all, found...)
 		}

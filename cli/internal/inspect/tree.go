@@ -22,6 +22,8 @@ type Node struct {
 	Health     meta.HealthState    `json:"health,omitempty"`
 	Suspended  bool                `json:"suspended,omitempty"`
 	Deleting   bool                `json:"deleting,omitempty"`
+	// ArgoCD is true for an object that Argo CD itself runs.
+	ArgoCD bool `json:"argoCD,omitempty"`
 	// Remote is true for an object in another cluster, which is not read.
 	Remote bool `json:"remote,omitempty"`
 	// AppliesRemotely is true for an applier whose objects are in another cluster.
@@ -61,11 +63,11 @@ type treeBuilder struct {
 }
 
 func (b treeBuilder) node(ctx context.Context, o *object, judge *health.Judge) *Node {
-	n := &Node{Resource: Resource{o.Ref}, Suspended: o.suspended(), Deleting: o.deleting(), AppliesRemotely: o.remote()}
+	n := &Node{Resource: Resource{o.Ref}, Suspended: o.suspended(), Deleting: o.deleting(), AppliesRemotely: o.remote(), ArgoCD: o.isArgoCDs()}
 	switch {
 	case !o.IsWinch():
 		n.Health = healthOf(o, judge)
-	case o.static():
+	case o.static(), o.isArgoCDs():
 	case o.ready() == nil:
 		n.Ready = metav1.ConditionUnknown
 	default:

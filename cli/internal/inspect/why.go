@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	imagev1 "github.com/winchcd/winch/apis/image/v1"
@@ -45,6 +46,8 @@ func summaryOf(o *object) string {
 	switch summary := o.delivery.Health; {
 	case !o.IsWinch():
 		return ""
+	case o.isArgoCDs():
+		return summaryOfArgoCDs(o)
 	case o.static():
 		return "it has no status of its own, and nothing is known to be wrong"
 	case summary != nil && summary.Status == meta.HealthSuspended:
@@ -115,6 +118,10 @@ func (w *walk) ofWinch(ctx context.Context, o *object) causes {
 			message += ", and was failing: " + ready.Message
 		}
 		return because(o.Ref, Held, ReasonSuspended, message)
+	case o.isArgoCDs():
+		return ofArgoCDs(o)
+	case o.is(argov1.AppProjectKind):
+		return nil
 	case o.static():
 		return inOrder(w.ofStatic(ctx, o), w.ofController(ctx, o))
 	case ready == nil && o.is(sourcev1.ExternalArtifactKind):
@@ -129,6 +136,13 @@ func (w *walk) ofWinch(ctx context.Context, o *object) causes {
 	rest := []causes{w.ofController(ctx, o), w.ofNotes(ctx, o), w.ofInputs(ctx, o, false)}
 	if o.applies() {
 		rest = append(rest, w.ofObjects(ctx, o), ofDrift(o))
+	}
+	if o.set != nil {
+		rest = append(rest, w.ofGenerated(ctx, o))
+	}
+	// Its turn is why it awaits approval, and a person who gave that would skip the steps before.
+	if o.application != nil {
+		blocking, rest = inOrder(w.ofTurn(ctx, o), blocking), append(rest, ofWarnings(o))
 	}
 	all := inOrder(blocking, worstFirst(rest...))
 	if o.applies() {
@@ -168,6 +182,8 @@ func (w *walk) ofUnready(ctx context.Context, o *object, ready *metav1.Condition
 		if ready.Reason == helmv2.RetriesExceededReason {
 			own[0].Message += "; then: " + hideCredentials(o.holds(helmv2.RemediatedCondition).Message)
 		}
+	case o.set != nil && ready.Status == metav1.ConditionUnknown:
+		return w.ofGenerated(ctx, o).orElse(own)
 	case o.applies() && awaitsObjects(ready):
 		return w.ofAwaitedObjects(ctx, o, ready.Message).orElse(own)
 	}
@@ -182,6 +198,10 @@ func (w *walk) ofInputs(ctx context.Context, o *object, awaited bool) causes {
 	var found []causes
 	for _, from := range o.inputs() {
 		if o.is(sourcev1.ExternalArtifactKind) && !from.IsWinch() && !awaited {
+			continue
+		}
+		// A set does not record its control namespace, which need not be its own.
+		if _, err := w.get(ctx, from.Ref); o.set != nil && GapOf(err) == Missing {
 			continue
 		}
 		found = append(found, w.follow(ctx, o, from.Ref, awaited))

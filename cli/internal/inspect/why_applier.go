@@ -119,7 +119,7 @@ func (w *walk) ofObjects(ctx context.Context, o *object) causes {
 	if err != nil {
 		return inOrder(own, becauseUnlisted(o.Ref, "stored release", err))
 	}
-	members = slices.DeleteFunc(members, func(ref Ref) bool { return vouched && !ref.applies() })
+	members = slices.DeleteFunc(members, func(ref Ref) bool { return vouched && !ref.nests() })
 	w.prefetch(ctx, members)
 	members = slices.DeleteFunc(members, func(ref Ref) bool {
 		member, err := w.get(ctx, ref)
@@ -149,7 +149,7 @@ func (w *walk) ofMembers(ctx context.Context, o *object, members []Ref, awaited 
 			found = append(found, becauseOfGap(ref, err).via(o.Ref))
 		case !member.IsWinch():
 			found = append(found, w.ofApplied(ctx, member, judge, quote).via(o.Ref))
-		case member.applies() || member.deleting() || (!member.static() && !member.isReady()):
+		case member.nests() || member.deleting() || (!member.static() && !member.isReady()):
 			found = append(found, w.follow(ctx, o, ref, awaited))
 		}
 	}
@@ -190,6 +190,8 @@ func (w *walk) ofSync(ctx context.Context, o *object, differs bool) causes {
 		return because(o.Ref, Waiting, ReasonSyncUnknown, "it cannot tell whether the cluster is in sync: "+sync.Message)
 	case sync.Status == meta.OutOfSync && !differs:
 		return because(o.Ref, Waiting, ReasonOutOfSync, strings.TrimSuffix("the cluster differs from revision "+sync.Revision+": "+sync.Message, ": "))
+	case o.application != nil:
+		return nil // Its revision is made of several, and a source may be a chart's dependency.
 	}
 	for _, from := range o.inputs() {
 		source, err := w.get(ctx, from.Ref)

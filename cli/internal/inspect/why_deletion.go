@@ -15,7 +15,8 @@ import (
 // ofDeletion says what keeps one of Winch's objects from going.
 func (w *walk) ofDeletion(ctx context.Context, o *object) causes {
 	finalizers := o.raw.GetFinalizers()
-	if !slices.Contains(finalizers, meta.Finalizer) && !slices.Contains(finalizers, new(generatorv1.ArtifactGenerator).FormerFinalizer()) {
+	if !slices.Contains(finalizers, meta.Finalizer) && !slices.Contains(finalizers, new(generatorv1.ArtifactGenerator).FormerFinalizer()) &&
+		(!o.isArgo() || !holdsDeletion(o)) {
 		return ofFinalizers(o, verbatim)
 	}
 	ready := o.ready()
@@ -26,7 +27,7 @@ func (w *walk) ofDeletion(ctx context.Context, o *object) causes {
 	if prune := o.holds(meta.PrunePendingCondition); prune != nil && ready.Reason == meta.ProgressingReason {
 		own[0].Severity, own[0].Reason = Held, prune.Reason
 	}
-	if !o.applies() || o.remote() {
+	if !o.nests() || o.remote() {
 		return own
 	}
 	members, err := w.members(ctx, o)

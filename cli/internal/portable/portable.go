@@ -7,8 +7,10 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
@@ -23,13 +25,14 @@ const managedByLabel = "app.kubernetes.io/managed-by"
 var (
 	labels = []string{
 		kustomizev1.NameLabel, kustomizev1.NamespaceLabel, helmv2.NameLabel, helmv2.NamespaceLabel,
-		generatorv1.GeneratorLabel, corev1.LabelMetadataName, "fluxcd.io/sync-gc-mark",
+		generatorv1.GeneratorLabel, corev1.LabelMetadataName, "fluxcd.io/sync-gc-mark", argov1.NameLabel, argov1.NamespaceLabel,
 	}
 	annotations = []string{
 		corev1.LastAppliedConfigAnnotation, meta.RequestedAtAnnotation, helmv2.ForceAtAnnotation, helmv2.ResetAtAnnotation,
 		meta.SyncRequestAnnotation, meta.ApproverAnnotation, meta.HookRunAnnotation, notificationv1beta3.TestRequestAnnotation,
 		helmv2.ChartReleaseAnnotation, helmv2.ChartMetadataAnnotation, "meta.helm.sh/release-name", "meta.helm.sh/release-namespace",
 		"kustomize.toolkit.fluxcd.io/checksum", "fluxcd.io/sync-checksum",
+		argov1.TrackingAnnotation, argov1.RefreshAnnotation, argov1.ApplicationSetRefreshAnnotation, argov1.DeletionApprovedAnnotation,
 	}
 )
 
@@ -43,6 +46,15 @@ func Manifest(live *unstructured.Unstructured) *unstructured.Unstructured {
 	}
 	manifest.SetName(live.GetName())
 	manifest.SetNamespace(live.GetNamespace())
+	if live.GroupVersionKind().Group == argov1.GroupVersion.Group {
+		delete(manifest.Object, "operation")
+		// This finalizer is the user's word on what a deletion takes with it.
+		for _, finalizer := range live.GetFinalizers() {
+			if strings.HasPrefix(finalizer, argov1.ResourcesFinalizer) {
+				manifest.SetFinalizers(append(manifest.GetFinalizers(), finalizer))
+			}
+		}
+	}
 	own := live.GetLabels()
 	if own[managedByLabel] == "Helm" || own[generatorv1.GeneratorLabel] != "" {
 		delete(own, managedByLabel)
@@ -74,6 +86,9 @@ func Mask(secret *unstructured.Unstructured) {
 
 // Generated reports whether a controller makes the object from another's spec, so that it has no place in Git.
 func Generated(live *unstructured.Unstructured) bool {
+	if owner := metav1.GetControllerOf(live); owner != nil && owner.Kind == argov1.ApplicationSetKind {
+		return true
+	}
 	return live.GetAnnotations()[helmv2.ChartReleaseAnnotation] != "" || live.GetLabels()[generatorv1.GeneratorLabel] != ""
 }
 

@@ -21,7 +21,7 @@ const originAnnotation = "config.kubernetes.io/origin"
 
 // scopeOf knows Winch's kinds and the common ones of Kubernetes.
 func scopeOf(apiVersion, kind string) (namespaced, known bool) {
-	if crdcheck.Covers(apiVersion) {
+	if crdcheck.Covers(apiVersion, kind) {
 		return true, true
 	}
 	return openapi.IsNamespaceScoped(kyaml.TypeMeta{APIVersion: apiVersion, Kind: kind})
@@ -117,9 +117,13 @@ func (b *builder) checkObject(o *object, rendered render.Object) {
 		delete(o.fields, "sops")
 	}
 	faults := append(crdcheck.Check(o.fields), crdcheck.CheckBuiltIn(o.fields)...)
+	severity := Error
+	if crdcheck.IsShared(o.Group) {
+		severity = Warning // The cluster's CRD may be Argo CD's, and take it.
+	}
 	for _, fault := range faults {
 		if !isHidden(fault.Path) && (fault.Reason == crdcheck.UnknownField || !isHidden(o.text(fault.Path))) {
-			b.add(Error, o.at(fault.Path), "%s: %s", name, fault)
+			b.add(severity, o.at(fault.Path), "%s: %s", name, fault)
 		}
 	}
 	if namespaced, _ := scopeOf(rendered.APIVersion, o.Kind); namespaced && rendered.Namespace == "" && b.applier.Kind != "" {
