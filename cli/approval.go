@@ -15,7 +15,7 @@ import (
 type approval struct {
 	*app
 	renderFlags
-	yes, dryRun, prune bool
+	yes, dryRun, prune, async bool
 }
 
 func (p *approval) bind(cmd *cobra.Command, k *kind) {
@@ -25,6 +25,9 @@ func (p *approval) bind(cmd *cobra.Command, k *kind) {
 	// Helm always deletes what a release no longer has.
 	if k == kustomizationKind {
 		cmd.Flags().BoolVar(&p.prune, "prune", false, "Delete what the render lacks, even if pruning is off or held")
+	} else if k == applicationKind {
+		cmd.Flags().BoolVar(&p.prune, "prune", false, "Delete the objects that have left the sources")
+		cmd.Flags().BoolVar(&p.async, "async", false, "Return once the sync has begun")
 	}
 }
 
@@ -35,8 +38,10 @@ func (p *approval) target(ctx context.Context, name string) (*object, error) {
 	found, err := p.get(ctx, p.kind, name)
 	if err == nil && found.suspended {
 		return nil, errSuspended(found.ref)
+	} else if err != nil {
+		return nil, err
 	}
-	return found, err
+	return found, p.checkAnswerable(ctx, found)
 }
 
 type renderFunc = func(preview.Applier, context.Context) (*preview.Render, error)
@@ -104,10 +109,15 @@ func (p *approval) decide(ctx context.Context, o *object, question string, reque
 		p.progress("dry run: nothing was requested")
 		return nil
 	}
-	if !p.yes {
-		if err := p.confirm(ctx, shortenDigests(question)); err != nil {
-			return err
-		}
+	if err := p.ask(ctx, question); err != nil {
+		return err
 	}
 	return p.submit(ctx, o, request)
+}
+
+func (p *approval) ask(ctx context.Context, question string) error {
+	if p.yes {
+		return nil
+	}
+	return p.confirm(ctx, shortenDigests(question))
 }

@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) buildCommand() *cobra.Command {
-	return applierVerb("build", "Print the objects that a Kustomization or HelmRelease renders", func(k *kind) *cobra.Command {
+	return applierVerb("build", "Print the objects that a Kustomization, HelmRelease or Application renders", func(k *kind) *cobra.Command {
 		in := &inputs{app: a}
 		var showSecrets bool
 		cmd := &cobra.Command{RunE: a.timed(func(ctx context.Context, args []string) error {
@@ -22,6 +22,8 @@ func (a *app) buildCommand() *cobra.Command {
 		cmd.Example = "  winch build kustomization my-app --path ./apps/my-app --kustomization-file ./clusters/prod/my-app.yaml"
 		if k == helmReleaseKind {
 			cmd.Example = "  winch build helmrelease my-app -f ./apps/my-app/release.yaml --chart-file ./my-app-2.0.0.tgz"
+		} else if k == applicationKind {
+			cmd.Example = "  winch build application my-app --local ./k8s/overlays/production"
 		}
 		cmd.Flags().BoolVar(&showSecrets, "show-secrets", false, "Print secret values instead of masking them")
 		return cmd

@@ -66,6 +66,7 @@ func (a *app) addCompletion(cmd *cobra.Command) {
 			completeFlag(cmd, flag, completeWords(words...))
 		}
 	}
+	completeFlag(cmd, "destination-context", a.completeKubeconfig("context"))
 	if cmd.ValidArgsFunction != nil || cmd.ValidArgs != nil {
 		return
 	}

@@ -35,6 +35,8 @@ func (a *app) diffCommand() *cobra.Command {
 		cmd.Example = "  winch diff kustomization my-app --path ./apps/my-app -o markdown"
 		if k == helmReleaseKind {
 			cmd.Example = "  winch diff helmrelease my-app -f ./apps/my-app/release.yaml"
+		} else if k == applicationKind {
+			cmd.Example = "  winch diff application my-app --refresh\n  winch diff application my-app --local ./k8s/overlays/production -o markdown"
 		}
 		cmd.Flags().StringVarP(&output, "output", "o", "text", "text, or markdown for a pull request")
 		return cmd
@@ -92,7 +94,9 @@ func (a *app) summarize(target ref, c *preview.Comparison) {
 	if c.Revises && len(c.Items) == 0 {
 		a.progress("a Helm revision is due all the same, and runs the chart's hooks")
 	}
-	if c.Empty && len(c.Items) > 0 {
+	if c.Empty && len(c.Items) > 0 && target.kind == applicationKind {
+		a.progress("warning: the render is empty; pruning everything takes spec.syncPolicy.automated.allowEmpty or `winch app sync --prune`")
+	} else if c.Empty && len(c.Items) > 0 {
 		a.progress("warning: the render is empty; pruning everything takes spec.sync.allowEmpty or `winch sync --prune`")
 	}
 }

@@ -115,7 +115,7 @@ func (e *eventLister) run(ctx context.Context) error {
 		}
 	}
 
-	table := &growingTable{out: e.stdout, header: eventRow(elsewhere, "NAMESPACE", "LAST SEEN", "TYPE", "REASON", "OBJECT", "MESSAGE")}
+	table := &growingTable{out: e.stdout, header: namespacedRow(elsewhere, "NAMESPACE", "LAST SEEN", "TYPE", "REASON", "OBJECT", "MESSAGE")}
 	var initial []*unstructured.Unstructured
 	for _, f := range feeds {
 		initial = append(initial, f.Initial...)
@@ -204,17 +204,10 @@ func (e *eventLister) rows(raws []*unstructured.Unstructured, withNamespace bool
 		if count > 1 {
 			age += fmt.Sprintf("(x%d)", count)
 		}
-		rows[i] = eventRow(withNamespace, event.Namespace, age, event.Type, event.Reason,
+		rows[i] = namespacedRow(withNamespace, event.Namespace, age, event.Type, event.Reason,
 			event.InvolvedObject.Kind+"/"+event.InvolvedObject.Name, shortenDigests(event.Message))
 	}
 	return rows, nil
-}
-
-func eventRow(withNamespace bool, cells ...string) []string {
-	if withNamespace {
-		return cells
-	}
-	return cells[1:]
 }
 
 func eventLastSeen(event *corev1.Event) time.Time {

@@ -24,7 +24,8 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 func (a *app) printHistory(o *object) error {
-	if len(o.delivery.Syncs) == 0 {
+	syncs := o.syncs()
+	if len(syncs) == 0 {
 		a.progress("%s has not synced yet", o.ref)
 		return nil
 	}
@@ -37,7 +38,7 @@ func (a *app) printHistory(o *object) error {
 		rows = append(rows, append(cells, rest...))
 	}
 	row("ID", "STARTED", "REVISION", "RELEASE", "TRIGGER", "APPROVER", "RESULT", "AUTHOR", "SUBJECT")
-	for _, sync := range o.delivery.Syncs {
+	for _, sync := range syncs {
 		result := string(sync.Result)
 		if sync.Result == meta.ResultFailed && sync.Reason != "" {
 			result += ":" + sync.Reason
@@ -60,6 +61,8 @@ func (a *app) printHistory(o *object) error {
 		until := "a commit changes its render"
 		if o.release != nil {
 			until = "its chart or values change"
+		} else if o.application != nil {
+			until = "the next sync"
 		}
 		a.progress("%s is held at %s until %s", o.ref, shortenDigests(hold.Artifact.Revision), until)
 	}

@@ -143,7 +143,7 @@ var receiverKind = &kind{
 	notifies: true,
 }
 
-var appliers = []*kind{kustomizationKind, helmReleaseKind}
+var appliers = []*kind{kustomizationKind, helmReleaseKind, applicationKind}
 
 // kindNamed returns nil for a kind that winch does not know.
 func kindNamed(name string) *kind {
@@ -166,7 +166,9 @@ func applierVerb(verb, short string, commandFor func(*kind) *cobra.Command) *cob
 	parent := group(verb, short, "")
 	addKinds(parent, appliers, func(k *kind) *cobra.Command {
 		cmd := commandFor(k)
-		cmd.Use, cmd.Short, cmd.Args = "NAME", short, names(1)
+		if cmd.Short = short; cmd.Use == "" {
+			cmd.Use, cmd.Args = "NAME", names(1)
+		}
 		cmd.Example = joinPresent("\n", fmt.Sprintf("  winch %s %s my-app", verb, k.command), cmd.Example)
 		parent.Example = joinPresent("\n", parent.Example, cmd.Example)
 		return cmd

@@ -17,6 +17,9 @@ type inputs struct {
 	path, file string
 	// pathFlag and fileFlag name the flags of those two.
 	pathFlag, fileFlag string
+	// position and refreshing are for an Application.
+	position   int
+	refreshing refreshFlags
 }
 
 func (in *inputs) bind(cmd *cobra.Command, k *kind) {
@@ -28,6 +31,13 @@ func (in *inputs) bind(cmd *cobra.Command, k *kind) {
 		cmd.Flags().StringVarP(&in.file, in.fileFlag, "f", "", "Take the HelmRelease's spec from this file")
 		return
 	}
+	if k == applicationKind {
+		in.pathFlag = "local"
+		cmd.Flags().StringVar(&in.path, in.pathFlag, "", "Render this folder of a working copy, which stands for the source's path, or is the repository's root")
+		cmd.Flags().IntVar(&in.position, "source-position", 0, "The source, counted from 1, whose repository --local stands for, if they read several")
+		in.refreshing.bind(cmd, false)
+		return
+	}
 	in.pathFlag, in.fileFlag = "path", "kustomization-file"
 	cmd.Flags().StringVar(&in.path, in.pathFlag, "", "Render this folder of a working copy, which stands for spec.path, or is the repository's root")
 	cmd.Flags().StringVar(&in.file, in.fileFlag, "", "Take the Kustomization's spec from this file")
@@ -37,7 +47,9 @@ func (in *inputs) bind(cmd *cobra.Command, k *kind) {
 func (in *inputs) render(ctx context.Context, name string, toCompare bool, use func(*subject, *preview.Render) error) error {
 	// An unset variable in a script must not quietly check the cluster's revision instead.
 	if flags := in.cmd.Flags(); flags.Changed(in.pathFlag) && in.path == "" || flags.Changed(in.fileFlag) && in.file == "" {
-		return usagef("--%s and --%s must not be empty", in.pathFlag, in.fileFlag)
+		return usagef("--%s must not be empty", joinPresent(" and --", in.pathFlag, in.fileFlag))
+	} else if in.position != 0 && in.path == "" {
+		return usagef("--source-position needs --local")
 	}
 	from, err := in.readLocal(name, toCompare)
 	if err != nil {
@@ -46,6 +58,14 @@ func (in *inputs) render(ctx context.Context, name string, toCompare bool, use f
 	var deployed *object
 	if from.offline == nil {
 		if deployed, err = in.get(ctx, in.kind, name); err != nil && (in.file == "" || !errors.Is(err, errAbsent)) {
+			return err
+		}
+	}
+	if in.kind == applicationKind {
+		if err := in.checkAnswerable(ctx, deployed); err != nil {
+			return err
+		}
+		if deployed, err = in.refresh(ctx, deployed, in.refreshing); err != nil {
 			return err
 		}
 	}
@@ -63,7 +83,7 @@ func (in *inputs) render(ctx context.Context, name string, toCompare bool, use f
 
 // readLocal also moves to the namespace that the file gives.
 func (in *inputs) readLocal(name string, toCompare bool) (local, error) {
-	from := local{files: in.path, toPrint: !toCompare}
+	from := local{files: in.path, position: in.position, toPrint: !toCompare}
 	if in.file == "" {
 		return from, nil
 	}

@@ -44,7 +44,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		message += fmt.Sprintf("\n`%s --help` shows the usage", cmd.CommandPath())
 	}
 	fmt.Fprintln(stderr, "error:", plain.Lines(message))
-	if verbOf(cmd) == "diff" {
+	if verbOf(cmd) == "diff" || cmd.Name() == "diff" {
 		return exitDiffTrouble
 	}
 	return code

@@ -4,12 +4,16 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/cli/internal/preview"
 )
+
+// lastGood stands for an ID that was not given.
+const lastGood = -1
 
 func (a *app) rollbackCommand() *cobra.Command {
 	return applierVerb("rollback", "Return to an earlier sync, and hold there until the next change", func(k *kind) *cobra.Command {
@@ -18,11 +22,26 @@ func (a *app) rollbackCommand() *cobra.Command {
 		cmd := &cobra.Command{
 			Example: "  winch rollback " + k.command + " my-app --to 7",
 			RunE: func(cmd *cobra.Command, args []string) error {
-				if cmd.Flags().Changed("to") && to <= 0 {
+				given := cmd.Flags().Changed("to")
+				if len(args) > 1 {
+					id, err := strconv.ParseInt(args[1], 10, 64)
+					if err != nil || given {
+						return usagef("give one ID that `winch app history` lists, after the name or with --to")
+					}
+					to, given = id, true
+				}
+				switch {
+				case !given:
+					to = lastGood
+				// Argo CD counts from 0.
+				case to < 0 || to == 0 && k != applicationKind:
 					return usagef("--to must be an ID that `winch history` lists, not %d", to)
 				}
 				return p.rollback(cmd.Context(), args[0], to)
 			},
+		}
+		if k == applicationKind {
+			cmd.Use, cmd.Args, cmd.Example = "NAME [ID]", names(2), "  winch rollback application my-app 7 --prune"
 		}
 		p.bind(cmd, k)
 		cmd.Flags().Int64Var(&to, "to", 0, "The ID of the sync to return to (default: the last whole one that succeeded with another render)")
@@ -38,9 +57,14 @@ func (p *approval) rollback(ctx context.Context, name string, to int64) error {
 	if o.raw.GetDeletionTimestamp() != nil {
 		return fmt.Errorf("%s is being deleted", o.ref)
 	}
+	if o.application != nil && o.application.Spec.Automation() != nil {
+		return fmt.Errorf("automated sync would undo a rollback of %s: set spec.syncPolicy.automated.enabled to false first, or revert the commit", o.ref)
+	}
 	sync, err := rollbackTarget(o, to)
 	if err != nil {
 		return err
+	} else if entry := o.inherited(sync.ID); entry != nil {
+		return p.rollbackByRevision(ctx, o, entry)
 	}
 	revision := sync.Artifact.Revision
 	if o.release != nil {
@@ -71,17 +95,19 @@ func (p *approval) rollback(ctx context.Context, name string, to int64) error {
 }
 
 func rollbackTarget(o *object, to int64) (meta.SyncRecord, error) {
-	syncs := o.delivery.Syncs
+	syncs := o.syncs()
 	at := slices.IndexFunc(syncs, func(s meta.SyncRecord) bool {
-		if to != 0 {
+		if to != lastGood {
 			return s.ID == to
+		} else if o.inherited(s.ID) != nil {
+			return s.Artifact.Revision != lastSyncedRevision(o)
 		}
 		return s.Result == meta.ResultSucceeded && len(s.Resources) == 0 && s.Digest != syncs[0].Digest
 	})
 	switch {
 	case at >= 0:
 		return syncs[at], nil
-	case to != 0:
+	case to != lastGood:
 		return meta.SyncRecord{}, fmt.Errorf("%s has no sync %d: `winch history %s` lists those that are kept", o.ref, to, o.arguments())
 	}
 	return meta.SyncRecord{}, fmt.Errorf("%s has no earlier sync that succeeded with another render: see `winch history %s`", o.ref, o.arguments())

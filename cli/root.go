@@ -67,6 +67,7 @@ func newRootCommand(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 	addSection(root, "Look", a.getCommand(), a.treeCommand(), a.traceCommand(), a.whyCommand(), a.eventsCommand(), a.logsCommand(), a.historyCommand())
 	addSection(root, "Preview", a.diffCommand(), a.buildCommand(), a.validateCommand())
 	addSection(root, "Steer", a.reconcileCommand(), a.syncCommand(), a.rollbackCommand(), a.suspendCommand(), a.resumeCommand(), a.waitCommand(), a.testCommand())
+	addSection(root, "Argo CD's kinds", a.appCommand())
 	addSection(root, "Write objects", a.createCommand(), a.exportCommand(), a.deleteCommand())
 	addSection(root, "OCI artifacts", a.pushCommand(), a.pullCommand(), a.tagCommand(), a.listCommand())
 

@@ -3,15 +3,18 @@ package main
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/clientcmd"
 
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/cli/internal/inspect"
 	"github.com/winchcd/winch/cli/internal/preview"
 	"github.com/winchcd/winch/internal/helmrelease"
 	"github.com/winchcd/winch/internal/kustomization"
@@ -23,11 +26,17 @@ type renderFlags struct {
 	lenient   bool
 	ageSecret string
 	gates     map[string]string
+	// destination is a context of the user's kubeconfig.
+	destination string
 }
 
 func (f *renderFlags) bind(cmd *cobra.Command, k *kind) {
 	if f.kind = k; k == helmReleaseKind {
 		cmd.Flags().StringToStringVar(&f.gates, "feature-gates", nil, "The controller's UseHelm3Defaults, AllowDNSLookups and DisableChartDigestTracking, as NAME=true,...")
+		return
+	}
+	if k == applicationKind {
+		cmd.Flags().StringVar(&f.destination, "destination-context", "", "Reach the destination through this context of your kubeconfig, and not through its Secret")
 		return
 	}
 	cmd.Flags().BoolVar(&f.lenient, "lenient-substitution", false, "Make undefined variables empty, as a controller does with StrictPostBuildSubstitutions=false")
@@ -61,8 +70,9 @@ func (f *renderFlags) helmOptions() (options helmrelease.Options, err error) {
 type local struct {
 	kustomization *kustomizev1.Kustomization
 	release       *helmv2.HelmRelease
-	// files is a Kustomization's working copy, or a HelmRelease's packaged chart.
-	files string
+	// files is a working copy, or a HelmRelease's packaged chart. position says for which source of an Application.
+	files    string
+	position int
 	// offline stands in for the whole cluster.
 	offline *preview.File
 	// toPrint is true if the render is not going to be compared.
@@ -84,13 +94,20 @@ func (a *app) open(ctx context.Context, flags renderFlags, deployed *object, fro
 		s.sync = deployed.delivery.Sync
 	}
 	var session *preview.Session
-	if flags.kind == helmReleaseKind {
+	switch flags.kind {
+	case applicationKind:
+		application, err := a.previewOfApplication(flags, deployed, from)
+		if err != nil {
+			return nil, err
+		}
+		s.Applier, s.ref, session = application, deployed.ref, &application.Session
+	case helmReleaseKind:
 		hr, err := previewOfRelease(flags, deployed, from)
 		if err != nil {
 			return nil, err
 		}
 		s.Applier, s.ref, session = hr, ref{flags.kind, hr.Wanted.Namespace, hr.Wanted.Name}, &hr.Session
-	} else {
+	default:
 		k, err := previewOfKustomization(flags, deployed, from)
 		if err != nil {
 			return nil, err
@@ -109,6 +126,25 @@ func (a *app) open(ctx context.Context, flags renderFlags, deployed *object, fro
 		return nil, err
 	}
 	return s, session.Connect(ctx, config)
+}
+
+func (a *app) previewOfApplication(flags renderFlags, deployed *object, from local) (*preview.Application, error) {
+	p := &preview.Application{App: deployed.application, ControlNamespace: inspect.ControlNamespace(deployed.raw), Folder: from.files, Position: from.position}
+	if deployed.suspended && from.files == "" {
+		a.progress("warning: %s is suspended, so this may not be the newest revision", deployed.ref)
+	}
+	if flags.destination == "" {
+		return p, nil
+	}
+	contexts, err := a.kube.ToRawKubeConfigLoader().RawConfig()
+	if err == nil {
+		p.Destination, err = clientcmd.NewNonInteractiveClientConfig(contexts, flags.destination, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--destination-context: %w", err)
+	}
+	p.Destination.QPS = -1
+	return p, nil
 }
 
 func previewOfKustomization(flags renderFlags, deployed *object, from local) (*preview.Kustomization, error) {

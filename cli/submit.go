@@ -14,16 +14,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	authentication "k8s.io/client-go/kubernetes/typed/authentication/v1"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/cli/internal/plain"
 	"github.com/winchcd/winch/internal/inventory"
 )
 
 // submit makes a request about the object that the user saw, and waits until the sync that it starts or ends is over.
-func (a *app) submit(ctx context.Context, seen *object, request meta.SyncRequest) error {
-	ctx, cancel := a.withTimeout(ctx)
+func (p *approval) submit(ctx context.Context, seen *object, request meta.SyncRequest) error {
+	ctx, cancel := p.withTimeout(ctx)
 	defer cancel()
-	client, err := a.client()
+	client, err := p.client()
 	if err != nil {
 		return err
 	}
@@ -32,11 +33,11 @@ func (a *app) submit(ctx context.Context, seen *object, request meta.SyncRequest
 	if err != nil {
 		return err
 	}
-	// A digest covers the chart and the values, and not all that decides what Helm does with them.
-	if seen.release != nil && request.Action != meta.ActionTerminate && !equality.Semantic.DeepEqual(current.release.Spec, seen.release.Spec) {
-		return fmt.Errorf("the spec of %s has changed meanwhile, so nothing was requested: look at the diff again", seen.ref)
+	// A digest covers what is rendered, and not all that decides what Helm does with it, or where an Application puts it.
+	if seen.kind != kustomizationKind && request.Action != meta.ActionTerminate && !equality.Semantic.DeepEqual(current.raw.Object["spec"], seen.raw.Object["spec"]) {
+		return errSpecChanged(seen.ref)
 	}
-	approver, err := a.whoAmI(ctx)
+	approver, err := p.whoAmI(ctx)
 	if err != nil {
 		return err
 	}
@@ -52,16 +53,16 @@ func (a *app) submit(ctx context.Context, seen *object, request meta.SyncRequest
 	if err != nil {
 		return err
 	}
-	a.progress("%s: %s requested by %s", seen.ref, strings.ToLower(string(request.Action)), approver)
+	p.progress("%s: %s requested by %s", seen.ref, strings.ToLower(string(request.Action)), approver)
 
-	w := &syncWatch{app: a, request: request, annotation: string(encoded), hooks: map[string]meta.Result{}}
+	w := &syncWatch{app: p.app, async: p.async, request: request, annotation: string(encoded), hooks: map[string]meta.Result{}}
 	done, err := w.see(requested)
 	if !done && err == nil {
 		err = follow(ctx, client, requested, w.see)
 	}
 	switch {
 	case errors.Is(err, errDeleted) && requested.raw.GetDeletionTimestamp() != nil:
-		a.progress("%s: its deletion is complete", seen.ref)
+		p.progress("%s: its deletion is complete", seen.ref)
 		return nil
 	case err == nil || ctx.Err() == nil:
 		return err
@@ -70,6 +71,10 @@ func (a *app) submit(ctx context.Context, seen *object, request meta.SyncRequest
 	}
 	return fmt.Errorf("%w while waiting for %s: %s\nthe sync carries on: `winch sync %s --terminate` ends it",
 		context.Cause(ctx), seen.ref, plain.Line(w.state), seen.arguments())
+}
+
+func errSpecChanged(target ref) error {
+	return fmt.Errorf("the spec of %s has changed meanwhile, so nothing was requested: look at the diff again", target)
 }
 
 func (a *app) whoAmI(ctx context.Context) (string, error) {
@@ -93,6 +98,7 @@ type syncWatch struct {
 	*app
 	request    meta.SyncRequest
 	annotation string
+	async      bool
 	// sync is 0 until the request is answered.
 	sync  int64
 	state string
@@ -100,7 +106,7 @@ type syncWatch struct {
 }
 
 func (w *syncWatch) see(o *object) (done bool, err error) {
-	if answer := o.delivery.LastSyncRequest; answer != nil && answer.ID == w.request.ID {
+	if answer := o.delivery.LastSyncRequest; answer != nil && answer.ID == w.request.ID && w.sync == 0 {
 		if answer.Refusal != "" {
 			return false, fmt.Errorf("%s refused the request: %s", o.ref, plain.Line(answer.Refusal))
 		}
@@ -117,6 +123,10 @@ func (w *syncWatch) see(o *object) (done bool, err error) {
 	if at < 0 {
 		return false, fmt.Errorf("%s no longer lists sync %d", o.ref, w.sync)
 	}
+	// An Application's retry is a sync of its own.
+	for ; at > 0 && o.delivery.Syncs[at-1].Retries > 0 && w.request.Action != meta.ActionTerminate; at-- {
+		w.sync, w.hooks = o.delivery.Syncs[at-1].ID, map[string]meta.Result{}
+	}
 	sync := o.delivery.Syncs[at]
 	// A HelmRelease tells of its progress in Ready.
 	if ready := o.ready(); o.release != nil && sync.Result == meta.ResultRunning && ready.Status == metav1.ConditionUnknown {
@@ -126,6 +136,8 @@ func (w *syncWatch) see(o *object) (done bool, err error) {
 	switch {
 	case sync.Result == meta.ResultRunning && o.suspended:
 		return false, errSuspended(o.ref)
+	case sync.Result == meta.ResultRunning && w.async:
+		w.progress("%s: sync %d carries on", o.ref, sync.ID)
 	case sync.Result == meta.ResultRunning:
 		return false, nil
 	case w.request.Action == meta.ActionTerminate:
@@ -133,10 +145,18 @@ func (w *syncWatch) see(o *object) (done bool, err error) {
 	case sync.Result == meta.ResultSucceeded:
 		w.progress("%s: sync %d succeeded at revision %s", o.ref, sync.ID, sync.Artifact.Revision)
 		w.reportPendingPrune(o)
+	case at == 0 && awaitsRetry(o):
+		w.step(fmt.Sprintf("sync %d failed, and will be tried again: %s", sync.ID, sync.Message))
+		return w.async, nil
 	default:
 		return false, fmt.Errorf("%s: sync %d ended as %s: %s", o.ref, sync.ID, sync.Result, plain.Line(joinPresent(": ", sync.Reason, sync.Message)))
 	}
 	return true, nil
+}
+
+// awaitsRetry is true of an Application whose operation goes on although its last sync has ended.
+func awaitsRetry(o *object) bool {
+	return o.application != nil && o.application.Status.OperationState != nil && o.application.Status.OperationState.Phase == argov1.OperationRunning
 }
 
 func (w *syncWatch) unanswered(o *object) error {

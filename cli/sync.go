@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/cli/internal/plain"
@@ -19,6 +20,9 @@ type syncer struct {
 	approval
 	terminate bool
 	resources []string
+	// revisions and refreshing are for an Application.
+	revisions  []string
+	refreshing refreshFlags
 }
 
 func (a *app) syncCommand() *cobra.Command {
@@ -26,7 +30,12 @@ func (a *app) syncCommand() *cobra.Command {
 		s := &syncer{approval: approval{app: a}}
 		cmd := &cobra.Command{
 			Example: "  winch sync " + k.command + " my-app --terminate",
-			RunE:    func(cmd *cobra.Command, args []string) error { return s.run(cmd.Context(), args[0]) },
+			RunE: func(cmd *cobra.Command, args []string) error {
+				if s.dryRun && !cmd.Flags().Changed("refresh") {
+					s.refreshing.normal = false
+				}
+				return s.run(cmd.Context(), args[0])
+			},
 		}
 		s.bind(cmd, k)
 		cmd.Flags().BoolVar(&s.terminate, "terminate", false, "End the sync that is running")
@@ -34,9 +43,17 @@ func (a *app) syncCommand() *cobra.Command {
 		if k == helmReleaseKind {
 			cmd.Flags().BoolVar(&s.prune, "prune", false, "Upgrade even if the chart renders nothing, which deletes every object")
 		} else {
-			cmd.Example += "\n  winch sync kustomization my-app --resource Deployment/shop/web --dry-run"
+			cmd.Example += "\n  winch sync " + k.command + " my-app --resource Deployment/shop/web --dry-run"
 			cmd.Flags().StringArrayVar(&s.resources, "resource", nil, "Sync only this object, and run no hooks: Kind/[namespace/]name or GROUP:Kind:[namespace/]name. May be repeated")
 			cmd.MarkFlagsMutuallyExclusive("terminate", "resource")
+		}
+		if k == applicationKind {
+			cmd.Example += "\n  winch sync application my-app --revision v1.4.2 --prune"
+			cmd.Flags().StringArrayVar(&s.revisions, "revision", nil, "Sync to this revision in place of targetRevision, with no diff. Give one for each source")
+			s.refreshing.bind(cmd, true)
+			cmd.Flags().Lookup("refresh").Usage += ", unless this is a dry run"
+			cmd.MarkFlagsMutuallyExclusive("terminate", "revision")
+			cmd.MarkFlagsMutuallyExclusive("resource", "revision")
 		}
 		cmd.MarkFlagsMutuallyExclusive("terminate", "prune")
 		return cmd
@@ -51,6 +68,10 @@ func (s *syncer) run(ctx context.Context, name string) error {
 			return err
 		}
 	}
+	// An unset variable in a script must not quietly sync the newest revision instead.
+	if slices.Contains(s.revisions, "") {
+		return usagef("--revision must not be empty")
+	}
 	o, err := s.target(ctx, name)
 	switch {
 	case err != nil:
@@ -61,6 +82,11 @@ func (s *syncer) run(ctx context.Context, name string) error {
 		return s.submit(ctx, o, meta.SyncRequest{Action: meta.ActionTerminate})
 	case o.raw.GetDeletionTimestamp() != nil:
 		return s.releaseDeletion(ctx, o)
+	case len(s.revisions) > 0:
+		return s.syncRevisions(ctx, o, fmt.Sprintf("Sync %s to %s?", o.ref, strings.Join(s.revisions, ",")), s.revisions)
+	}
+	if o, err = s.refreshed(ctx, o); err != nil {
+		return err
 	}
 
 	request := meta.SyncRequest{Action: meta.ActionSync, Prune: s.prune}
@@ -74,6 +100,18 @@ func (s *syncer) run(ctx context.Context, name string) error {
 		return err
 	}
 	return s.decide(ctx, o, fmt.Sprintf("Sync %s to %s?", o.ref, request.Revision), request)
+}
+
+// refreshed goes on without a refresh for someone who may only approve.
+func (s *syncer) refreshed(ctx context.Context, o *object) (*object, error) {
+	ctx, cancel := s.withTimeout(ctx)
+	defer cancel()
+	fresh, err := s.refresh(ctx, o, s.refreshing)
+	if apierrors.IsForbidden(err) {
+		s.progress("warning: you may not ask for a refresh, so this is the revision that the controller saw last")
+		return o, nil
+	}
+	return fresh, err
 }
 
 // reviewDiff shows the local render's diff, and binds the request to it.
@@ -147,7 +185,9 @@ func managedIDs(o *object) []inventory.ID {
 
 // releaseDeletion lets a deletion that a guard holds go on.
 func (s *syncer) releaseDeletion(ctx context.Context, o *object) error {
-	if !s.prune || len(s.resources) > 0 {
+	if o.application != nil && len(s.resources)+len(s.revisions) > 0 {
+		return fmt.Errorf("%s is being deleted, so neither --resource nor --revision can be asked of it", o.ref)
+	} else if o.application == nil && (!s.prune || len(s.resources) > 0) {
 		return fmt.Errorf("%s is being deleted, so only --prune, for all of its objects, or --terminate can be asked of it", o.ref)
 	}
 	rows := [][]string{{"REMAINING"}}
@@ -164,5 +204,5 @@ func (s *syncer) releaseDeletion(ctx context.Context, o *object) error {
 		state = pending.Message
 	}
 	s.progress("%s is being deleted: %s", o.ref, state)
-	return s.decide(ctx, o, fmt.Sprintf("Delete the remaining objects of %s?", o.ref), meta.SyncRequest{Action: meta.ActionSync, Prune: true})
+	return s.decide(ctx, o, fmt.Sprintf("Delete the remaining objects of %s?", o.ref), meta.SyncRequest{Action: meta.ActionSync, Prune: s.prune})
 }

@@ -23,6 +23,14 @@ func printWholeTable(out io.Writer, rows [][]string) error {
 	return (&growingTable{out: out}).print(rows...)
 }
 
+// namespacedRow leaves out the first cell, unless the table is withNamespace.
+func namespacedRow(withNamespace bool, cells ...string) []string {
+	if withNamespace {
+		return cells
+	}
+	return cells[1:]
+}
+
 // growingTable takes its rows as they come. Its columns widen, and never narrow.
 type growingTable struct {
 	out io.Writer

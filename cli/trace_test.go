@@ -62,7 +62,7 @@ func TestTraceBelievesTheInventoryAndNotLabels(t *testing.T) {
 	lacks(t, s.answers("trace cm/copy", 1, "Applied by:   nothing", "name Kustomization/NS/app, which does not list it"), "Revision")
 	s.answers("trace cm/orphan", 1, "Applied by:   nothing", "Kustomization/NS/gone, which does not exist")
 	s.answers("trace cm/moved", 0, "Applied by:   Kustomization/NS/app", "whose labels do not say so")
-	wantOutput(t, s.answers("trace cm/loose", 1), "Object:       ConfigMap/NS/loose\nApplied by:   nothing: no Kustomization or HelmRelease manages it\n")
+	wantOutput(t, s.answers("trace cm/loose", 1), "Object:       ConfigMap/NS/loose\nApplied by:   nothing: no Kustomization, HelmRelease or Application manages it\n")
 
 	// An operator copies the labels of what it was asked for.
 	env.MustApply(t, s.namespace, labelled("made", "app")+fmt.Sprintf(`---

@@ -87,7 +87,7 @@ func TestAReleaseWithoutAnInventoryIsReadFromHelmsStorage(t *testing.T) {
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: %s}}`, p.namespace)})
 	p.helm("install", "old", chart)
-	p.answers("trace secret/old", 1, "no Kustomization or HelmRelease manages it", "name the Helm release NS/old")
+	p.answers("trace secret/old", 1, "no Kustomization, HelmRelease or Application manages it", "name the Helm release NS/old")
 
 	env.MustApply(t, p.namespace, `
 apiVersion: helm.toolkit.fluxcd.io/v2

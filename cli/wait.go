@@ -63,15 +63,15 @@ func (a *app) waitCommand() *cobra.Command {
 func (w *waiter) selects() bool { return w.all || w.labels.selector != nil }
 
 func (w *waiter) checkNames(cmd *cobra.Command, args []string) error {
-	switch {
+	switch selector := cmd.Flags().ShorthandLookup("l").Name; {
 	case w.selects() && len(args) > 0:
-		return usagef("names do not go together with --all or --label-selector")
+		return usagef("names do not go together with --all or --%s", selector)
 	case w.selects():
 		return nil
 	case w.allNamespaces:
-		return usagef("--all-namespaces needs --all or --label-selector")
+		return usagef("--all-namespaces needs --all or --%s", selector)
 	case len(args) == 0 || slices.Contains(args, ""):
-		return usagef("%q needs names, --all or --label-selector", cmd.CommandPath())
+		return usagef("%q needs names, --all or --%s", cmd.CommandPath(), selector)
 	}
 	return nil
 }

@@ -14,13 +14,18 @@ import (
 	"github.com/winchcd/winch/cli/internal/plain"
 )
 
-// shortestCommit is as in Git's own abbreviations.
-const shortestCommit = 7
+const (
+	// shortestCommit is as in Git's own abbreviations.
+	shortestCommit = 7
+	fullCommit     = 40
+)
 
 // waitGoal is the value of `wait --for`. All that is set must hold at once, and nothing set means ready.
 type waitGoal struct {
 	ready, synced, healthy, created, deleted bool
 	revision                                 string
+	// idle is for Applications: no sync is running or asked for.
+	idle bool
 }
 
 func (g *waitGoal) Type() string   { return "string" }
@@ -50,7 +55,7 @@ func (g *waitGoal) Set(text string) error {
 func (g *waitGoal) needsReady() bool { return g.ready || g.revision != "" || *g == waitGoal{} }
 
 // needsAPass is true of the goals that only a controller can bring about.
-func (g *waitGoal) needsAPass() bool { return g.needsReady() || g.synced || g.healthy }
+func (g *waitGoal) needsAPass() bool { return g.needsReady() || g.synced || g.healthy || g.idle }
 
 func (g *waitGoal) reached() string {
 	when := func(holds bool, word string) string {
@@ -60,7 +65,7 @@ func (g *waitGoal) reached() string {
 		return ""
 	}
 	return cmp.Or(joinPresent(", ", when(g.needsReady(), "ready"), when(g.synced, "synced"), when(g.healthy, "healthy"),
-		when(g.revision != "", "at revision "+g.revision), when(g.deleted, "gone")), "exists")
+		when(g.idle, "no sync is running"), when(g.revision != "", "at revision "+g.revision), when(g.deleted, "gone")), "exists")
 }
 
 // obstacle says what an object lacks, or returns "". It fails if waiting cannot help.
@@ -76,6 +81,11 @@ func (g *waitGoal) obstacle(o *object) (string, error) {
 	case !g.needsAPass():
 		return "", nil
 	}
+	if o.application != nil {
+		if obstacle, err := g.applicationObstacle(o); obstacle != "" || err != nil || *g == (waitGoal{idle: true}) {
+			return obstacle, err
+		}
+	}
 	obstacle := g.unmet(o, ready)
 	stalled := o.condition(meta.StalledCondition)
 	if stalled == nil || stalled.ObservedGeneration < o.raw.GetGeneration() {
@@ -90,6 +100,10 @@ func (g *waitGoal) obstacle(o *object) (string, error) {
 // mayMend is true if the awaited revision has not been tried yet, since it may be the fix.
 func (g *waitGoal) mayMend(o *object) bool {
 	attempted := o.text("status", "lastAttemptedRevision")
+	if o.application != nil {
+		// A failed sync of an Application stands until a commit or a person starts another, which may be on its way.
+		return g.revision != "" || pendingWork(o) != ""
+	}
 	return g.revision != "" && attempted != "" && !isRevision(attempted, g.revision)
 }
 
@@ -97,11 +111,13 @@ func (g *waitGoal) unmet(o *object, ready metav1.Condition) string {
 	sync := ptr.Deref(o.delivery.Sync, meta.SyncStatus{Status: meta.SyncUnknown})
 	health := ptr.Deref(o.delivery.Health, meta.HealthStatus{Status: meta.HealthUnknown})
 	gate := ptr.Deref(o.condition(meta.SyncPendingCondition), metav1.Condition{})
+	vouched := o.application != nil && !g.needsReady() && vouchesUnready(o, ready)
 	switch {
 	// Until a pass has succeeded, sync and health may be those of an earlier spec or revision.
-	case ready.Status == metav1.ConditionUnknown, ready.Status == metav1.ConditionFalse:
+	case !vouched && (ready.Status == metav1.ConditionUnknown || ready.Status == metav1.ConditionFalse):
 		return joinPresent(": ", ready.Reason, ready.Message)
-	case g.revision != "" && !isRevision(o.revision, g.revision) && !isRevision(o.text("status", "lastAppliedOriginRevision"), g.revision):
+	case g.revision != "" && !isRevision(o.revision, g.revision) && !isRevision(o.text("status", "lastAppliedOriginRevision"), g.revision) &&
+		(o.application == nil || !runsRevision(o.application, g.revision)):
 		return joinPresent(": ", "it is at revision "+cmp.Or(shortenDigests(o.revision), "none"), gate.Message)
 	case g.synced && sync.Status != meta.Synced:
 		return joinPresent(": ", "sync is "+string(sync.Status), cmp.Or(gate.Message, sync.Message))

@@ -58,7 +58,7 @@ func DeliveryOfArgoCD(app *argov1.Application) meta.Delivery {
 		}
 	}
 	health := &meta.HealthStatus{Status: cmp.Or(meta.HealthState(status.Health.Status), meta.HealthUnknown), Message: status.Health.Message}
-	return meta.Delivery{Sync: sync, Health: health, Inventory: objects.ToStatus()}
+	return meta.Delivery{Sync: sync, Health: health, Inventory: objects.Status()}
 }
 
 // ControlNamespace returns the namespace of an Application's or ApplicationSet's project and sources.

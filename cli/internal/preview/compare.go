@@ -12,6 +12,7 @@ import (
 	"github.com/winchcd/winch/internal/apply"
 	"github.com/winchcd/winch/internal/diff"
 	"github.com/winchcd/winch/internal/inventory"
+	"github.com/winchcd/winch/internal/live"
 	"github.com/winchcd/winch/internal/plan"
 )
 
@@ -35,6 +36,21 @@ type Item struct {
 	ID inventory.ID
 	// Forbidden is true if the user may not compare it.
 	Forbidden bool
+}
+
+// preview asks the engine for the differences in detail.
+func (s *Session) preview(ctx context.Context, r *Render, config apply.Config, request apply.PreviewRequest) ([]apply.Difference, error) {
+	config.Concurrency, config.Protected, request.Detail = concurrency, func(inventory.ID) string { return "" }, true
+	applier, err := apply.New(live.Blind(), config)
+	if err != nil {
+		return nil, err
+	}
+	defer applier.Close()
+	differences, err := applier.Preview(ctx, request)
+	if err != nil {
+		return nil, mask(r.known.Secrets, err)
+	}
+	return differences, nil
 }
 
 // present masks what a dry run found. It asks for the provenance only if something differs.

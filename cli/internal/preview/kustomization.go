@@ -18,7 +18,6 @@ import (
 	"github.com/winchcd/winch/internal/diff"
 	"github.com/winchcd/winch/internal/inventory"
 	"github.com/winchcd/winch/internal/kustomization"
-	"github.com/winchcd/winch/internal/live"
 	"github.com/winchcd/winch/internal/render"
 )
 
@@ -146,37 +145,30 @@ func (s *Kustomization) Compare(ctx context.Context, r *Render, prune bool) (*Co
 	if err != nil {
 		return nil, err
 	}
-	applier, err := apply.New(live.Blind(), apply.Config{
-		Cluster: target, Policy: policy, Concurrency: concurrency, Protected: func(inventory.ID) string { return "" },
+	applied := lastApplied(k.Status.Syncs)
+	differences, err := s.preview(ctx, r, apply.Config{Cluster: target, Policy: policy}, apply.PreviewRequest{
+		Manifests: r.Manifests, Inventory: inventory.FromStatus(k.Status.Inventory), Prune: prune || k.Spec.Prune, Force: k.Spec.Force,
+		Healing: applied != nil && applied.Digest == r.Digest,
 	})
 	if err != nil {
 		return nil, err
 	}
-	defer applier.Close()
-	applied := lastApplied(k)
-	differences, err := applier.Preview(ctx, apply.PreviewRequest{
-		Manifests: r.Manifests, Inventory: inventory.FromStatus(k.Status.Inventory), Prune: prune || k.Spec.Prune, Force: k.Spec.Force,
-		Healing: applied != nil && applied.Digest == r.Digest, Detail: true,
-	})
-	if err != nil {
-		return nil, mask(r.known.Secrets, err)
-	}
 	return s.present(ctx, r, differences, func() diff.Provenance { return s.provenance(ctx, r) })
 }
 
-func lastApplied(k *kustomizev1.Kustomization) *meta.SyncRecord {
-	at := slices.IndexFunc(k.Status.Syncs, func(s meta.SyncRecord) bool { return s.Applied == meta.AppliedFully && len(s.Resources) == 0 })
+func lastApplied(syncs []meta.SyncRecord) *meta.SyncRecord {
+	at := slices.IndexFunc(syncs, func(s meta.SyncRecord) bool { return s.Applied == meta.AppliedFully && len(s.Resources) == 0 })
 	if at < 0 {
 		return nil
 	}
-	return &k.Status.Syncs[at]
+	return &syncs[at]
 }
 
 // provenance renders the applied revision too, to learn which live values are not secret.
 // If that fails, more is masked.
 func (s *Kustomization) provenance(ctx context.Context, r *Render) diff.Provenance {
 	p := diff.Provenance{Desired: r.known, SecretInputs: hasSecretInputs(s.Wanted) || hasSecretInputs(s.Deployed)}
-	applied := lastApplied(s.Wanted)
+	applied := lastApplied(s.Wanted.Status.Syncs)
 	if applied == nil {
 		return p
 	}

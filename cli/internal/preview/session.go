@@ -1,20 +1,24 @@
-// Package preview renders a Kustomization or a HelmRelease on the user's
-// machine, with the user's rights, and compares the render with the cluster.
+// Package preview renders a Kustomization, a HelmRelease or an Application on the
+// user's machine, with the user's rights, and compares the render with the cluster.
 package preview
 
 import (
 	"context"
+	"errors"
 
+	"k8s.io/apimachinery/pkg/runtime"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/cluster"
 	"github.com/winchcd/winch/internal/refwatch"
 	"github.com/winchcd/winch/internal/render"
 )
 
-// Applier is one Kustomization or HelmRelease.
+// Applier is one Kustomization, HelmRelease or Application.
 type Applier interface {
 	// Render renders what a sync would apply.
 	Render(ctx context.Context) (*Render, error)
@@ -41,7 +45,11 @@ type Session struct {
 
 // Connect makes the session read from a cluster.
 func (s *Session) Connect(ctx context.Context, config *rest.Config) (err error) {
-	if s.api, err = client.New(config, client.Options{}); err != nil {
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), argov1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	if s.api, err = client.New(config, client.Options{Scheme: scheme}); err != nil {
 		return err
 	}
 	s.config = config

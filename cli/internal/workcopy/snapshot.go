@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/winchcd/winch/internal/artifact"
@@ -19,7 +20,7 @@ import (
 // Snapshot returns the files under root that a source would serve if they were
 // committed. extraRules is the source's spec.ignore. The caller must release the artifact.
 func Snapshot(ctx context.Context, root, extraRules string) (*artifact.Artifact, error) {
-	entries, err := list(ctx, root)
+	entries, _, err := list(ctx, root)
 	if err != nil {
 		return nil, err
 	}
@@ -27,6 +28,10 @@ func Snapshot(ctx context.Context, root, extraRules string) (*artifact.Artifact,
 	if err != nil {
 		return nil, err
 	}
+	return gather(ctx, root, slices.DeleteFunc(entries, func(e entry) bool { return rules.Excludes(e.name, e.isFolder) }))
+}
+
+func gather(ctx context.Context, root string, entries []entry) (*artifact.Artifact, error) {
 	// FromDir takes a whole folder, so what is kept is gathered in one that only this user can read.
 	kept, err := os.MkdirTemp("", "winch-path-")
 	if err != nil {
@@ -37,10 +42,8 @@ func Snapshot(ctx context.Context, root, extraRules string) (*artifact.Artifact,
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		if !rules.Excludes(e.name, e.isFolder) {
-			if err := e.copy(root, kept); err != nil {
-				return nil, err
-			}
+		if err := e.copy(root, kept); err != nil {
+			return nil, err
 		}
 	}
 	return artifact.FromDir(kept)
@@ -49,12 +52,14 @@ func Snapshot(ctx context.Context, root, extraRules string) (*artifact.Artifact,
 type entry struct {
 	name     string
 	isFolder bool
+	// original is the file that a link leads to, if the entry stands for one.
+	original string
 }
 
 func (e entry) in(dir string) string { return filepath.Join(dir, filepath.FromSlash(e.name)) }
 
-// list leaves out what Git would not commit, and symbolic links, which no artifact holds.
-func list(ctx context.Context, root string) ([]entry, error) {
+// list leaves out what Git would not commit. Symbolic links, which no artifact holds, are named apart.
+func list(ctx context.Context, root string) (entries []entry, links []string, err error) {
 	// Without git, or outside a checkout, nothing is left out for this reason.
 	ask := exec.CommandContext(ctx, "git", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 	ask.Dir = root
@@ -64,8 +69,7 @@ func list(ctx context.Context, root string) ([]entry, error) {
 		uncommitted[strings.TrimSuffix(name, "/")] = true
 	}
 
-	var entries []entry
-	err := fs.WalkDir(os.DirFS(root), ".", func(name string, d fs.DirEntry, err error) error {
+	err = fs.WalkDir(os.DirFS(root), ".", func(name string, d fs.DirEntry, err error) error {
 		switch {
 		case err != nil || name == ".":
 			return cmp.Or(err, ctx.Err())
@@ -74,14 +78,16 @@ func list(ctx context.Context, root string) ([]entry, error) {
 				return fs.SkipDir
 			}
 		case d.IsDir() || d.Type().IsRegular():
-			entries = append(entries, entry{name, d.IsDir()})
+			entries = append(entries, entry{name: name, isFolder: d.IsDir()})
+		case d.Type()&fs.ModeSymlink != 0:
+			links = append(links, name)
 		}
 		return nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", root, err)
+		return nil, nil, fmt.Errorf("reading %s: %w", root, err)
 	}
-	return entries, nil
+	return entries, links, nil
 }
 
 func readRules(root string, entries []entry, extra string) (ignore.Rules, error) {
@@ -102,7 +108,7 @@ func (e entry) copy(fromDir, toDir string) error {
 	if err := os.MkdirAll(filepath.Dir(e.in(toDir)), 0o700); err != nil {
 		return err
 	}
-	from, err := os.Open(e.in(fromDir))
+	from, err := os.Open(entry{name: cmp.Or(e.original, e.name)}.in(fromDir))
 	if err != nil {
 		return err
 	}
