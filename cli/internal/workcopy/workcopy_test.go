@@ -92,3 +92,26 @@ func TestSnapshotHoldsWhatASourceWouldServe(t *testing.T) {
 		})
 	}
 }
+
+func TestSnapshotWholeFollowsOnlyLinksToWhatIsCommitted(t *testing.T) {
+	top := write(t, map[string]string{"outside": "secret", "repo/.git/config": "secret", "repo/base/a.yaml": "a", "repo/.sourceignore": "base", "repo/app/b.yaml": "b"})
+	for link, target := range map[string]string{
+		"app/base": "../base", "app/file.yaml": "base/a.yaml", "base/loop": "../app", "app/out": "../../outside", "app/git": "../.git/config", "app/gone": "nothing",
+	} {
+		if err := os.Symlink(target, filepath.Join(top, "repo", link)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	files, err := SnapshotWhole(t.Context(), filepath.Join(top, "repo"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer files.Release()
+	for name, want := range map[string]string{
+		"base/a.yaml": "a", "app/base/a.yaml": "a", "app/file.yaml": "a", "app/base/loop/b.yaml": "b", "app/out": "", "app/git": "", "app/gone": "",
+	} {
+		if got, _ := files.ReadFile(name); string(got) != want {
+			t.Errorf("%s holds %q, want %q", name, got, want)
+		}
+	}
+}
