@@ -560,3 +560,20 @@ func TestJSONEscapesWhatSteersATerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestArgoManifestsFailNothing(t *testing.T) {
+	repository{"cluster/argo.yaml": `apiVersion: argoproj.io/v1alpha1
+kind: Rollout
+metadata: {name: web, namespace: shop}
+spec: {strategy: {canary: {}}}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata: {name: shop, namespace: argocd}
+spec:
+  destination: {name: in-cluster}
+  newInArgoCD: true # warning: spec.newInArgoCD: unknown field
+` + applies("argo", own, "path: ./templates") + gitRepository("flux-system", "url: https://git.invalid/fleet"),
+		"templates/all.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: ClusterAnalysisTemplate\nmetadata: {name: errors}\n",
+	}.test(t)
+}
