@@ -137,6 +137,8 @@ func TestAppDiffReachesADestinationAsTheProjectsAccount(t *testing.T) {
 	if _, err := os.Stat(ran); err == nil {
 		t.Error("the Secret's program ran")
 	}
+	setConfig(fields{"awsAuthConfig": fields{"clusterName": "far", "profile": "admin"}})
+	p.winch("app diff app").exits(exitDiffTrouble, []string{"would sign in with your cloud credentials"})
 	kubeconfig, err := clientcmd.LoadFromFile(env.Kubeconfig)
 	check(t, err)
 	contains(t, p.winch("app diff app --destination-context "+kubeconfig.CurrentContext).exits(exitFailure, nil), "+  v: two")

@@ -83,6 +83,6 @@ func vouchesUnready(o *object, ready metav1.Condition) bool {
 func runsRevision(application *argov1.Application, wanted string) bool {
 	sync := application.Status.Sync
 	return sync.Status == string(meta.Synced) && slices.ContainsFunc(append([]string{sync.Revision}, sync.Revisions...), func(revision string) bool {
-		return isRevision(revision, wanted) || len(revision) >= fullCommit && isRevision("sha1:"+revision, wanted)
+		return isRevision(revision, wanted) || fullCommit.MatchString(revision) && isRevision("sha1:"+revision, wanted)
 	})
 }

@@ -14,11 +14,8 @@ import (
 	"github.com/winchcd/winch/cli/internal/plain"
 )
 
-const (
-	// shortestCommit is as in Git's own abbreviations.
-	shortestCommit = 7
-	fullCommit     = 40
-)
+// shortestCommit is as in Git's own abbreviations.
+const shortestCommit = 7
 
 // waitGoal is the value of `wait --for`. All that is set must hold at once, and nothing set means ready.
 type waitGoal struct {

@@ -40,6 +40,13 @@ type linker struct {
 	targets map[string]string
 }
 
+// CopyLinks does for any files what Selection.Links does for a commit's. links maps paths to their text. The copies come after files.
+func CopyLinks(ctx context.Context, files []File, links map[string]string, limits Limits) ([]File, error) {
+	w := &walker{store: &store{limits: limits}, files: slices.Clip(files), links: links}
+	err := w.copyLinks(ctx)
+	return w.files, err
+}
+
 func (w *walker) copyLinks(ctx context.Context) error {
 	l := linker{
 		walker: w, committed: map[string]File{".": {Path: ".", Mode: fs.ModeDir}},

@@ -48,6 +48,8 @@ const (
 	// NameLabel and NamespaceLabel name the Application that applied an object. See Application.LabelValue.
 	NameLabel      = "winch.dev/application"
 	NamespaceLabel = "winch.dev/application-namespace"
+	// MadeLabel marks the sources and Secrets that are made for Applications. It holds the object's own name, so that a copy is not taken for one.
+	MadeLabel = "winch.dev/made-for-applications"
 )
 
 // The types of an Application's conditions.

@@ -15,13 +15,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/internal/stream"
 )
 
 const (
-	// madeLabel holds the object's own name, so that a copy under another name is not taken for one of ours.
-	madeLabel = "winch.dev/made-for-applications"
+	madeLabel = argov1.MadeLabel
 	// sourceAnnotation names a Secret's source, as KIND/NAME, before that exists to own it.
 	sourceAnnotation = "winch.dev/source"
 

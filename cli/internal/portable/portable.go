@@ -89,7 +89,8 @@ func Generated(live *unstructured.Unstructured) bool {
 	if owner := metav1.GetControllerOf(live); owner != nil && owner.Kind == argov1.ApplicationSetKind {
 		return true
 	}
-	return live.GetAnnotations()[helmv2.ChartReleaseAnnotation] != "" || live.GetLabels()[generatorv1.GeneratorLabel] != ""
+	return live.GetAnnotations()[helmv2.ChartReleaseAnnotation] != "" || live.GetLabels()[generatorv1.GeneratorLabel] != "" ||
+		live.GetLabels()[argov1.MadeLabel] == live.GetName()
 }
 
 // SecretNames returns the Secrets that a source's spec refers to, at any depth.

@@ -58,8 +58,7 @@ func (s *Application) connect(ctx context.Context) error {
 	if config == nil && found.IsLocal() {
 		config = s.config
 	} else if config == nil {
-		// The zero Trust runs no program, and lends the Secret none of the user's cloud credentials.
-		if config, err = found.RESTConfig(destination.Trust{}); err != nil {
+		if config, err = configOf(found); err != nil {
 			return fmt.Errorf("%w\nwinch takes only a token, a password or a certificate from a cluster's Secret: %s", err, ownContextAdvice)
 		}
 		config.UserAgent, config.QPS = s.config.UserAgent, -1
@@ -71,6 +70,14 @@ func (s *Application) connect(ctx context.Context) error {
 	s.target, err = cluster.Local(config)
 	s.place = at
 	return err
+}
+
+// configOf trusts a Secret with nothing of the user's. Even the name of an AWS profile can lead to a program.
+func configOf(c destination.Cluster) (*rest.Config, error) {
+	if c.UsesCloudIdentity() {
+		return nil, fmt.Errorf("the Secret %s would sign in with your cloud credentials", c.Secret)
+	}
+	return c.RESTConfig(destination.Trust{})
 }
 
 // findCluster does without the Secrets if the user may not list them and can reach the destination anyway. known is false if it is then only a guess.

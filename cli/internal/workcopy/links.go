@@ -2,54 +2,61 @@ package workcopy
 
 import (
 	"context"
+	"io"
+	"io/fs"
+	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/winchcd/winch/internal/artifact"
+	"github.com/winchcd/winch/internal/git"
 )
 
-// SnapshotWhole is Snapshot for an Application: no ignore rule applies, and a link stands for what
-// it leads to. One that leads out of root, or to what Git would not commit, is left out.
+// mostCopied is a source's default limit, which a few links to folders can pass.
+var mostCopied = git.Limits{Size: 1 << 30, Files: 200_000}
+
+// SnapshotWhole is Snapshot for an Application: no ignore rule applies, and a link stands for what it leads to, if Git would commit that.
 func SnapshotWhole(ctx context.Context, root string) (*artifact.Artifact, error) {
 	entries, links, err := list(ctx, root)
 	if err != nil {
 		return nil, err
 	}
+	files := make([]git.File, len(entries))
+	for i, e := range entries {
+		if files[i] = (git.File{Path: e.name, Mode: fs.ModeDir}); e.isFolder {
+			continue
+		}
+		info, err := os.Stat(e.in(root))
+		if err != nil {
+			return nil, err
+		}
+		files[i].Mode, files[i].Content = info.Mode(), io.NewSectionReader(closedFile(e.in(root)), 0, info.Size())
+	}
 	targets := map[string]string{}
 	for _, link := range links {
-		if resolved, err := filepath.EvalSymlinks(entry{name: link}.in(root)); err == nil {
-			if target, err := filepath.Rel(root, resolved); err == nil {
-				targets[link] = filepath.ToSlash(target)
-			}
+		target, err := os.Readlink(entry{name: link}.in(root))
+		if err != nil {
+			return nil, err
 		}
+		targets[link] = filepath.ToSlash(target)
 	}
-	all := slices.Clone(entries)
-	// follow puts what lies at target under name. trail has the links that led here, so that a loop ends.
-	var follow func(name, target string, trail []string)
-	follow = func(name, target string, trail []string) {
-		for _, e := range entries {
-			if rest, found := below(e.name, target); found && ctx.Err() == nil {
-				all = append(all, entry{name: name + rest, isFolder: e.isFolder, original: e.name})
-			}
-		}
-		for _, link := range links {
-			if rest, found := below(link, target); found && !slices.Contains(trail, link) && ctx.Err() == nil {
-				follow(name+rest, targets[link], append(slices.Clip(trail), link))
-			}
-		}
-	}
-	for _, link := range links {
-		follow(link, targets[link], []string{link})
-	}
-	if err := context.Cause(ctx); err != nil {
+	all, err := git.CopyLinks(ctx, files, targets, mostCopied)
+	if err != nil {
 		return nil, err
 	}
-	return gather(ctx, root, all)
+	for _, file := range all[len(files):] {
+		entries = append(entries, entry{name: file.Path, isFolder: file.Mode.IsDir(), linked: file.Content})
+	}
+	return gather(ctx, root, entries)
 }
 
-// below returns what a name has beyond a folder or file, with its leading slash.
-func below(name, place string) (rest string, found bool) {
-	rest, found = strings.CutPrefix(name, place)
-	return rest, found && place != "" && (rest == "" || rest[0] == '/')
+// closedFile is open only while it is read, since a working copy may have more files than a process may hold.
+type closedFile string
+
+func (name closedFile) ReadAt(p []byte, offset int64) (int, error) {
+	file, err := os.Open(string(name))
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	return file.ReadAt(p, offset)
 }

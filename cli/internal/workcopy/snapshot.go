@@ -52,8 +52,8 @@ func gather(ctx context.Context, root string, entries []entry) (*artifact.Artifa
 type entry struct {
 	name     string
 	isFolder bool
-	// original is the file that a link leads to, if the entry stands for one.
-	original string
+	// linked is the content, if a link leads to it.
+	linked *io.SectionReader
 }
 
 func (e entry) in(dir string) string { return filepath.Join(dir, filepath.FromSlash(e.name)) }
@@ -108,11 +108,15 @@ func (e entry) copy(fromDir, toDir string) error {
 	if err := os.MkdirAll(filepath.Dir(e.in(toDir)), 0o700); err != nil {
 		return err
 	}
-	from, err := os.Open(entry{name: cmp.Or(e.original, e.name)}.in(fromDir))
-	if err != nil {
-		return err
+	var from io.Reader = e.linked
+	if e.linked == nil {
+		file, err := os.Open(e.in(fromDir))
+		if err != nil {
+			return err
+		}
+		defer func() { _ = file.Close() }()
+		from = file
 	}
-	defer func() { _ = from.Close() }()
 	to, err := os.Create(e.in(toDir))
 	if err != nil {
 		return err

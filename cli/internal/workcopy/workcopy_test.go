@@ -96,7 +96,7 @@ func TestSnapshotHoldsWhatASourceWouldServe(t *testing.T) {
 func TestSnapshotWholeFollowsOnlyLinksToWhatIsCommitted(t *testing.T) {
 	top := write(t, map[string]string{"outside": "secret", "repo/.git/config": "secret", "repo/base/a.yaml": "a", "repo/.sourceignore": "base", "repo/app/b.yaml": "b"})
 	for link, target := range map[string]string{
-		"app/base": "../base", "app/file.yaml": "base/a.yaml", "base/loop": "../app", "app/out": "../../outside", "app/git": "../.git/config", "app/gone": "nothing",
+		"app/base": "../base", "app/file.yaml": "base/a.yaml", "base/loop": "../app", "app/git": "../.git/config", "app/gone": "nothing",
 	} {
 		if err := os.Symlink(target, filepath.Join(top, "repo", link)); err != nil {
 			t.Fatal(err)
@@ -108,10 +108,16 @@ func TestSnapshotWholeFollowsOnlyLinksToWhatIsCommitted(t *testing.T) {
 	}
 	defer files.Release()
 	for name, want := range map[string]string{
-		"base/a.yaml": "a", "app/base/a.yaml": "a", "app/file.yaml": "a", "app/base/loop/b.yaml": "b", "app/out": "", "app/git": "", "app/gone": "",
+		"base/a.yaml": "a", "app/base/a.yaml": "a", "app/file.yaml": "a", "app/base/loop/b.yaml": "b", "app/git": "", "app/gone": "",
 	} {
 		if got, _ := files.ReadFile(name); string(got) != want {
 			t.Errorf("%s holds %q, want %q", name, got, want)
 		}
+	}
+	if err := os.Symlink("../../outside", filepath.Join(top, "repo", "app", "out")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := SnapshotWhole(t.Context(), filepath.Join(top, "repo")); err == nil || !strings.Contains(err.Error(), "outside the repository") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -31,6 +31,9 @@ type cloudSignIn struct {
 	region          string
 }
 
+// UsesCloudIdentity reports whether connecting would sign in to a cloud as the process that does it.
+func (c Cluster) UsesCloudIdentity() bool { return c.config != nil && c.config.cloudSignIn() != nil }
+
 // cloudSignIn returns nil unless the Secret has awsAuthConfig, or runs argocd-k8s-auth in a way that needs no program.
 func (c *Config) cloudSignIn() *cloudSignIn {
 	if c.AWS != nil {
