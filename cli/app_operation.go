@@ -62,23 +62,25 @@ func (p *approval) operate(ctx context.Context, seen *object, sync *argov1.SyncO
 	var state *argov1.OperationState
 	last := "no controller has answered"
 	err = follow(ctx, client, requested, func(o *object) (bool, error) {
-		asked := o.application.Operation
-		switch state = o.application.Status.OperationState; {
-		case state != nil && slices.Contains(state.Operation.Info, mark):
-		case asked == nil || !slices.Contains(asked.Info, mark):
+		stands := o.application.Operation != nil && slices.Contains(o.application.Operation.Info, mark)
+		switch reported := o.application.Status.OperationState; {
+		case reported != nil && slices.Contains(reported.Operation.Info, mark):
+			state = reported
+		case state != nil && !isRunning(state):
+		case !stands:
 			return false, fmt.Errorf("the operation was removed or replaced, and its outcome is not known: `winch history %s` shows what ran", o.arguments())
 		case o.suspended:
 			return false, fmt.Errorf("%s was suspended before it answered; the operation stands until it is resumed", o.ref)
 		default:
 			return false, nil
 		}
-		running := state.Phase == argov1.OperationRunning || state.Phase == argov1.OperationTerminating
+		running := isRunning(state)
 		if now := joinPresent(": ", string(state.Phase), state.Message); running && now != last {
 			last = now
 			p.progress("%s: %s", o.ref, now)
 		}
 		// The next operation cannot be asked for until the controller has removed this one.
-		return running && p.async && !p.dryRun || !running && (asked == nil || !slices.Contains(asked.Info, mark)), nil
+		return running && p.async && !p.dryRun || !running && !stands, nil
 	})
 	if err != nil && ctx.Err() != nil {
 		return fmt.Errorf("%w while waiting for %s: %s\nthe operation stands: `winch sync %s --terminate` ends it",
@@ -87,6 +89,10 @@ func (p *approval) operate(ctx context.Context, seen *object, sync *argov1.SyncO
 		return err
 	}
 	return p.reportOperation(seen.ref, state)
+}
+
+func isRunning(state *argov1.OperationState) bool {
+	return state != nil && (state.Phase == argov1.OperationRunning || state.Phase == argov1.OperationTerminating)
 }
 
 // writeOperation is locked to what it has just read, since a merge patch would blend two operations into one that nobody asked for.
@@ -118,10 +124,10 @@ func (p *approval) reportOperation(target ref, state *argov1.OperationState) err
 			return err
 		}
 	}
-	switch state.Phase {
-	case argov1.OperationRunning, argov1.OperationTerminating:
+	switch {
+	case isRunning(state):
 		p.progress("%s: the sync carries on", target)
-	case argov1.OperationSucceeded:
+	case state.Phase == argov1.OperationSucceeded:
 		what := "the sync"
 		if p.dryRun {
 			what = "the dry run"

@@ -3,10 +3,14 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/cli/internal/plain"
 )
 
 // refreshFlags ask an Application's controller to look at the sources first.
@@ -49,4 +53,17 @@ func (a *app) refresh(ctx context.Context, o *object, flags refreshFlags) (*obje
 		return nil, fmt.Errorf("%w before %s was refreshed: `winch why %s` may say why", context.Cause(ctx), o.ref, o.arguments())
 	}
 	return o, err
+}
+
+// refreshToRender fails if the sources did not answer: an earlier revision must not pass for the newest, which was asked for.
+func (a *app) refreshToRender(ctx context.Context, o *object, flags refreshFlags) (*object, error) {
+	fresh, err := a.refresh(ctx, o, flags)
+	if err != nil || fresh == o {
+		return fresh, err
+	}
+	if ready := fresh.ready(); ready.Status == metav1.ConditionFalse && ready.Reason == meta.ArtifactFailedReason &&
+		slices.ContainsFunc(fresh.application.Status.Conditions, func(c argov1.Condition) bool { return c.Type == argov1.ComparisonError }) {
+		return nil, fmt.Errorf("%s could not be refreshed: %s\n--refresh=false takes the revision that the controller saw last", o.ref, plain.Line(ready.Message))
+	}
+	return fresh, nil
 }

@@ -16,18 +16,14 @@ import (
 
 // newAppProject is a project whose repository is read by the Application app, with manual sync. Its namespace is
 // the control namespace and the destination's. spec replaces the local destination.
-func newAppProject(t *testing.T, content files, spec string, prerequisites func(*project)) *project {
+func newAppProject(t *testing.T, content files, spec string, prerequisites func(*project)) (*project, *gitserver.Server) {
 	p := newBareProject(t)
-	git, err := gitserver.Start(gitserver.Options{})
-	check(t, err)
-	t.Cleanup(func() { _ = git.Close() })
-	p.repo, err = git.NewRepo("app")
-	check(t, err)
+	git := p.serveGit(gitserver.Options{})
 	p.push(content)
 	prerequisites(p)
 	runApplicationController(t, env, p.namespace)
 	p.addArgo(applicationKind, "app", "", fmt.Sprintf("source: {repoURL: %q, path: apps}, %s", p.repo.URL, strings.ReplaceAll(spec, "NS", p.namespace)))
-	return p
+	return p, git
 }
 
 func (p *project) push(content files) (commit string) {
@@ -41,7 +37,7 @@ func TestAppDiffSyncAndRollback(t *testing.T) {
 	const secret = "---\n{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {password: %s}}\n"
 	const hook = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {argocd.argoproj.io/hook: PreSync}}, data: {v: ran}}\n"
 	const guarded = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: guarded, annotations: {argocd.argoproj.io/sync-options: Prune=confirm}}, data: {v: kept}}\n"
-	p := newAppProject(t, only(configMap("a", "v: one")+configMap("b", "v: one")+guarded+fmt.Sprintf(secret, "hunter2-first")+hook),
+	p, git := newAppProject(t, only(configMap("a", "v: one")+configMap("b", "v: one")+guarded+fmt.Sprintf(secret, "hunter2-first")+hook),
 		`destination: {name: in-cluster, namespace: NS}`, func(*project) {})
 	out := p.winch("app diff app --refresh").exits(exitFailure, []string{"hooks are not compared"})
 	contains(t, out, p.header("ConfigMap", "a"), "+  v: one", p.header("Secret", "login"))
@@ -99,12 +95,17 @@ func TestAppDiffSyncAndRollback(t *testing.T) {
 	p.winch("app diff app --local=").exits(exitDiffTrouble, []string{"--local must not be empty"})
 	p.winch("app diff nothing").exits(exitDiffTrouble, []string{"does not exist"})
 	p.winch("reconcile app app").succeeds()
+
+	check(t, git.Close())
+	p.winch("app sync app").fails("could not be refreshed")
+	p.answers("why app app", exitFailure, "GitRepository/NS/", "via Application/NS/app")
+	contains(t, p.winch("app diff app").exits(exitFailure, []string{"may not be the newest revision"}), "+  v: three")
 }
 
 // The test's own API server stands in for the remote one, reached by its address as another user.
 func TestAppDiffReachesADestinationAsTheProjectsAccount(t *testing.T) {
 	var setConfig func(config any)
-	p := newAppProject(t, only(configMap("a", "v: one")), `project: team, destination: {name: far, namespace: NS}`, func(p *project) {
+	p, _ := newAppProject(t, only(configMap("a", "v: one")), `project: team, destination: {name: far, namespace: NS}`, func(p *project) {
 		user, err := env.User(p.namespace, controlplane.AdminGroup)
 		check(t, err)
 		setConfig = func(config any) {

@@ -48,7 +48,7 @@ func pendingWork(o *object) string {
 	_ = json.Unmarshal([]byte(o.raw.GetAnnotations()[meta.SyncRequestAnnotation]), &asked) // A malformed request is refused, and starts nothing.
 	state, answered := o.application.Status.OperationState, o.delivery.LastSyncRequest
 	switch {
-	case state != nil && (state.Phase == argov1.OperationRunning || state.Phase == argov1.OperationTerminating):
+	case isRunning(state):
 		return joinPresent(": ", "a sync is "+strings.ToLower(string(state.Phase)), state.Message)
 	case o.application.Operation != nil, asked.ID != "" && (answered == nil || answered.ID != asked.ID):
 		return "a sync is asked for"

@@ -153,6 +153,9 @@ func (f *deletionForecast) describeApplier(ctx context.Context, o *object) error
 		why += ", in " + remoteClusterOf(o)
 	}
 	f.say("%s takes its objects with it, because %s: %s", o.ref, why, tally)
+	if o.suspended {
+		f.say("warning: it is suspended, so they go once it is resumed")
+	}
 	if unknown != nil {
 		f.say("warning: all of its objects go, with any volumes, namespaces and appliers among them: its status has no inventory, and %v", unknown)
 	}

@@ -65,7 +65,7 @@ func (in *inputs) render(ctx context.Context, name string, toCompare bool, use f
 		if err := in.checkAnswerable(ctx, deployed); err != nil {
 			return err
 		}
-		if deployed, err = in.refresh(ctx, deployed, in.refreshing); err != nil {
+		if deployed, err = in.refreshToRender(ctx, deployed, in.refreshing); err != nil {
 			return err
 		}
 	}

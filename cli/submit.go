@@ -14,7 +14,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	authentication "k8s.io/client-go/kubernetes/typed/authentication/v1"
 
-	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/cli/internal/plain"
 	"github.com/winchcd/winch/internal/inventory"
@@ -156,7 +155,7 @@ func (w *syncWatch) see(o *object) (done bool, err error) {
 
 // awaitsRetry is true of an Application whose operation goes on although its last sync has ended.
 func awaitsRetry(o *object) bool {
-	return o.application != nil && o.application.Status.OperationState != nil && o.application.Status.OperationState.Phase == argov1.OperationRunning
+	return o.application != nil && isRunning(o.application.Status.OperationState)
 }
 
 func (w *syncWatch) unanswered(o *object) error {

@@ -106,7 +106,7 @@ func (s *syncer) run(ctx context.Context, name string) error {
 func (s *syncer) refreshed(ctx context.Context, o *object) (*object, error) {
 	ctx, cancel := s.withTimeout(ctx)
 	defer cancel()
-	fresh, err := s.refresh(ctx, o, s.refreshing)
+	fresh, err := s.refreshToRender(ctx, o, s.refreshing)
 	if apierrors.IsForbidden(err) {
 		s.progress("warning: you may not ask for a refresh, so this is the revision that the controller saw last")
 		return o, nil

@@ -97,9 +97,8 @@ func (g *waitGoal) obstacle(o *object) (string, error) {
 // mayMend is true if the awaited revision has not been tried yet, since it may be the fix.
 func (g *waitGoal) mayMend(o *object) bool {
 	attempted := o.text("status", "lastAttemptedRevision")
-	if o.application != nil {
-		// A failed sync of an Application stands until a commit or a person starts another, which may be on its way.
-		return g.revision != "" || pendingWork(o) != ""
+	if o.application != nil && o.delivery.Claims != nil {
+		attempted = o.delivery.Claims.Revision
 	}
 	return g.revision != "" && attempted != "" && !isRevision(attempted, g.revision)
 }

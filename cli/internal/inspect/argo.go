@@ -11,6 +11,8 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/application"
+	"github.com/winchcd/winch/internal/health"
 	"github.com/winchcd/winch/internal/inventory"
 )
 
@@ -104,6 +106,20 @@ func (in *Inspector) applicationsOf(ctx context.Context, set *object) (refs []Re
 		}
 	}
 	return refs, err
+}
+
+// judgeOfApplication does without the control namespace's own rules if they cannot be read.
+func (in *Inspector) judgeOfApplication(ctx context.Context, o *object) *health.Judge {
+	var configured map[string]string
+	if found, err := in.get(ctx, Ref{"", "ConfigMap", ControlNamespace(o.raw), application.HealthConfigMap}); err == nil {
+		configured, _, _ = unstructured.NestedStringMap(found.raw.Object, "data")
+	}
+	if settings, err := application.ParseSettings(nil, configured); err == nil {
+		if rules, err := settings.Rules(o.application, ControlNamespace(o.raw)); err == nil {
+			return rules.Judge
+		}
+	}
+	return &health.Judge{}
 }
 
 // labelledApplication returns the Application that an object's labels name. A long name is cut short there.

@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"strings"
 
@@ -164,8 +165,11 @@ func (o *object) remote() bool {
 	return o.spec.KubeConfig != nil
 }
 
-// judge has the applier's own health rules. Those that do not compile stall it, which its status says.
-func (o *object) judge() *health.Judge {
+// judgeOf has the applier's own health rules. Those that do not compile stall it, which its status says.
+func (in *Inspector) judgeOf(ctx context.Context, o *object) *health.Judge {
+	if o.application != nil {
+		return in.judgeOfApplication(ctx, o)
+	}
 	if judge, err := health.NewJudge(o.spec.HealthCheckExprs); err == nil {
 		return judge
 	}

@@ -99,7 +99,7 @@ func (b treeBuilder) expand(ctx context.Context, n *Node, o *object) {
 	if !o.remote() {
 		b.prefetch(ctx, members)
 	}
-	differences, judge := map[Ref]meta.DifferenceKind{}, o.judge()
+	differences, judge := map[Ref]meta.DifferenceKind{}, b.judgeOf(ctx, o)
 	for _, d := range standingDifferences(o) {
 		differences[Ref{d.Group, d.Kind, d.Namespace, d.Name}] = d.Difference
 	}

@@ -141,7 +141,7 @@ func isUncounted(o *object) bool {
 func (w *walk) ofMembers(ctx context.Context, o *object, members []Ref, awaited bool, quote quoter) causes {
 	w.prefetch(ctx, members)
 	var found []causes
-	judge := o.judge()
+	judge := w.judgeOf(ctx, o)
 	for _, ref := range members {
 		switch member, err := w.get(ctx, ref); {
 		case ref == o.Ref:

@@ -20,10 +20,13 @@ func (w *walk) ofDeletion(ctx context.Context, o *object) causes {
 		return ofFinalizers(o, verbatim)
 	}
 	ready := o.ready()
-	if ready == nil || ready.Status == metav1.ConditionTrue || o.suspended() {
+	if ready == nil || ready.Status == metav1.ConditionTrue || (o.suspended() && o.application == nil) {
 		return w.ofUnseen(ctx, o, "that it is being deleted")
 	}
 	own := because(o.Ref, Failing, ready.Reason, "its deletion is held: "+ready.Message)
+	if o.suspended() {
+		return because(o.Ref, Held, ReasonSuspended, "its deletion waits while it is suspended")
+	}
 	if prune := o.holds(meta.PrunePendingCondition); prune != nil && ready.Reason == meta.ProgressingReason {
 		own[0].Severity, own[0].Reason = Held, prune.Reason
 	}

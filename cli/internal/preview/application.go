@@ -187,9 +187,12 @@ func (s *Application) Compare(ctx context.Context, r *Render, prune bool) (*Comp
 	}
 	automation := s.App.Spec.Automation()
 	for i := range differences {
-		switch d := &differences[i]; {
-		case d.Err == nil && s.place.permit(d.ID) != nil:
-			d.Err = s.place.permit(d.ID)
+		d := &differences[i]
+		switch refusal := s.place.permit(d.ID); {
+		case refusal != nil && d.Kind == meta.DifferencePrune:
+			d.Message = refusal.Error()
+		case refusal != nil:
+			d.Err = refusal
 		case d.Kind == meta.DifferencePrune && d.Message == "" && !prune && (automation == nil || !automation.Prune):
 			d.Message = "it has left the sources, and stays until a sync with --prune"
 		}
