@@ -275,8 +275,8 @@ func TestWhyFindsAnApplicationsCause(t *testing.T) {
 	s.addApplication("prod", set.owning()).compares("OutOfSync", "Healthy").isUnready(meta.AwaitingApprovalReason, "it awaits a sync")
 	s.answers("why app test", 1, "PersistentVolumeClaim/NS/data: it is not bound")
 	s.answers("why appset fleet", 1, "ApplicationSet/NS/fleet: its RollingSync stays at step 2 until these are synced and healthy: test\n")
-	test.isUnready(meta.HookFailedReason, "the migration failed")
-	s.answers("why app prod", 1, "Application/NS/test: the migration failed\n  via Application/NS/prod > ApplicationSet/NS/fleet;")
+	test.isUnready("BuildFailed", "the chart is broken")
+	s.answers("why app prod", 1, "Application/NS/test: the chart is broken\n  via Application/NS/prod > ApplicationSet/NS/fleet;")
 }
 
 func TestCommandsCopeWhoeverHasTheArgoCRDs(t *testing.T) {
@@ -313,8 +313,7 @@ func TestCommandsCopeWhoeverHasTheArgoCRDs(t *testing.T) {
 
 	// Argo CD's CRD differs in that, and its controller writes no status.winch.
 	objects := testenv.Objects{T: t, Env: e, NS: "argocd"}
-	objects.SetStatus("Application", "shop", `{"sync": {"status": "Synced", "revision": "abc"}, "health": {"status": "Healthy"},
-		"resources": [{"version": "v1", "kind": "Namespace", "name": "argocd"}]}`)
+	objects.SetStatus("Application", "shop", `sync: {status: Synced, revision: abc}, health: {status: Healthy}, resources: [{version: v1, kind: Namespace, name: argocd}]`)
 	crd := func(name string) client.Object {
 		return testenv.Objects{T: t, Env: e}.Ref("CustomResourceDefinition.v1.apiextensions.k8s.io", name+".argoproj.io")
 	}
