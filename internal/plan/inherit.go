@@ -70,7 +70,8 @@ func (p *Policy) inherit(desired, live *unstructured.Unstructured) (in inheritan
 	}
 	all := live.GetManagedFields()
 	if i := slices.IndexFunc(all, p.isOurs); i >= 0 {
-		ours, all = all[i], slices.Delete(all, i, i+1)
+		ours = all[i]
+		all = slices.Delete(all, i, i+1)
 	}
 	before, err := fieldsOf(ours)
 	if err != nil {
@@ -108,12 +109,23 @@ func (p *Policy) inherit(desired, live *unstructured.Unstructured) (in inheritan
 func fromGit(entry metav1.ManagedFieldsEntry, fields, ours *fieldpath.Set, desired, applied, live *unstructured.Unstructured) *fieldpath.Set {
 	found, leaves := fieldpath.NewSet(), fields.Leaves()
 	fields.Iterate(func(path fieldpath.Path) {
-		wanted, isWanted := valueAt(desired, path)
-		_, wasWanted := valueAt(applied, path)
-		current, _ := valueAt(live, path)
-		// A hand edit stays its author's, so that drift can name them.
-		edited := isWanted && !isArgos(entry) && leaves.Has(path) && !reflect.DeepEqual(wanted, current)
-		if !edited && (isWanted || wasWanted || ours.Has(path)) {
+		if wanted, isWanted := valueAt(desired, path); isWanted {
+			// A hand edit stays its author's, so that drift can name them.
+			if current, _ := valueAt(live, path); isArgos(entry) || !leaves.Has(path) || reflect.DeepEqual(wanted, current) {
+				found.Insert(path)
+			}
+			return
+		}
+		// What leaves Git takes all that is in it along: half a probe is not valid.
+		left := path
+		if name := path[0].FieldName; name == nil || *name != "metadata" {
+			left = path[:len(follow(desired, path))+1]
+		}
+		below := ours
+		for _, element := range left {
+			below = below.WithPrefix(element)
+		}
+		if _, wasWanted := valueAt(applied, left); wasWanted || ours.Has(left) || !below.Empty() {
 			found.Insert(path)
 		}
 	})
