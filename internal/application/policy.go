@@ -65,7 +65,7 @@ func (s *Settings) Rules(app *argov1.Application, controlNamespace string) (Rule
 
 func syncOptions(app *argov1.Application) (plan.SyncOptions, error) {
 	if app.Spec.SyncPolicy == nil {
-		return nil, nil
+		return plan.SyncOptions{}, nil
 	}
 	return plan.ParseSyncOptions(app.Spec.SyncPolicy.SyncOptions)
 }

@@ -70,7 +70,7 @@ func ReadSettings(ctx context.Context, controlNamespace string, refs *refwatch.R
 
 // ParseSettings takes the data of ArgoConfigMap and HealthConfigMap. Either may be nil.
 func ParseSettings(argo, healthRules map[string]string) (*Settings, error) {
-	argo = maps.Clone(argo)
+	argo = maps.Collect(maps.All(argo))
 	maps.DeleteFunc(argo, func(key, _ string) bool {
 		return !strings.HasPrefix(key, ignorePrefix) && !slices.Contains([]string{methodKey, labelKey, installationKey, compareKey, customizationsKey}, key)
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/apply"
 	"github.com/winchcd/winch/internal/inventory"
+	"github.com/winchcd/winch/internal/live"
 	"github.com/winchcd/winch/internal/testenv"
 )
 
@@ -221,6 +222,30 @@ func TestAMissingKindMayWaitForItsOperator(t *testing.T) {
 		return err
 	})
 	f.Exists("Widget.v1.@ns@.example.com", "w")
+}
+
+func TestATenantsObjectsMayNeedEachOther(t *testing.T) {
+	f := newFixture(t, "")
+	const rbac = "{apiVersion: rbac.authorization.k8s.io/v1, "
+	role := func(name, rule string) string {
+		return rbac + "kind: Role, metadata: {name: " + name + "}, rules: [{" + rule + "}]}"
+	}
+	binding := func(name string) string {
+		return rbac + "kind: RoleBinding, metadata: {name: " + name + "}, subjects: [{kind: User, name: " + name + "}], roleRef: {kind: Role, name: " + name + "}}"
+	}
+	f.Apply(role("tenant", `apiGroups: ["*"], resources: ["*"], verbs: [get, create, patch]`) + "\n---\n" + binding("tenant"))
+	config := f.applier.Config
+	config.User = "tenant"
+	var err error
+	f.applier, err = apply.New(live.Blind(), config)
+	f.Must(err)
+	// The server takes a moment to grant the rights.
+	testenv.Eventually(t, func() error {
+		_, err := f.try(apply.Sync, role("reader", `apiGroups: [""], resources: [pods], verbs: [get]`), binding("reader"),
+			"{apiVersion: v1, kind: ServiceAccount, metadata: {name: runner}}",
+			"{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {serviceAccountName: runner, containers: [{name: main, image: one}]}}")
+		return err
+	})
 }
 
 func TestFailOnSharedResource(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/winchcd/winch/internal/inventory"
 )
 
@@ -17,10 +19,11 @@ type Stage struct {
 // Stages sorts manifests into the order in which they are applied.
 func (p *Policy) Stages(manifests []Manifest) []Stage {
 	const definitions, classes, custom, rest = 0, 1, 2, 3
-	stages := []Stage{definitions: {Wait: true}, classes: {Wait: true}, custom: {}, rest: {}}
+	stages := []Stage{definitions: {Wait: true}, classes: {Wait: p.Application == nil}, custom: {}, rest: {}}
+	early := p.earlyKinds(manifests)
 	for _, manifest := range manifests {
 		id, stage := manifest.ID, rest
-		_, isCustom := p.CustomStage[id.GroupKind()]
+		_, isCustom := early[id.GroupKind()]
 		switch {
 		case id.IsCRD(), id.IsNamespace(), id.Group == "rbac.authorization.k8s.io" && id.Kind == "ClusterRole":
 			stage = definitions
@@ -35,4 +38,22 @@ func (p *Policy) Stages(manifests []Manifest) []Stage {
 		slices.SortFunc(stage.Manifests, func(a, b Manifest) int { return inventory.Compare(a.ID, b.ID) })
 	}
 	return slices.DeleteFunc(stages, func(stage Stage) bool { return len(stage.Manifests) == 0 })
+}
+
+// earlyKinds returns the kinds of the custom stage. Argo CD never asks the server about an object before
+// those ahead of it exist, so an Application's are the kinds that admission looks for.
+func (p *Policy) earlyKinds(manifests []Manifest) map[schema.GroupKind]struct{} {
+	if p.Application == nil {
+		return p.CustomStage
+	}
+	early := map[schema.GroupKind]struct{}{}
+	for _, manifest := range manifests {
+		switch manifest.ID.GroupKind() {
+		case schema.GroupKind{Kind: "Pod"}:
+			early[schema.GroupKind{Kind: "ServiceAccount"}] = struct{}{}
+		case schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "RoleBinding"}:
+			early[schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "Role"}] = struct{}{}
+		}
+	}
+	return early
 }
