@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,6 +57,32 @@ func TestExportEqualsKustomizeBuild(t *testing.T) {
 			if diff := cmp.Diff(want, parseObjects(t, exported)); diff != "" {
 				t.Errorf("%s in %s: %s", profile, namespace, diff)
 			}
+		}
+	}
+}
+
+func TestApplicationControllerIsOptional(t *testing.T) {
+	for _, profile := range install.Profiles() {
+		flags := "--registry registry.invalid -n gitops --profile " + profile
+		for id := range parseObjects(t, export(t, flags).succeeds()) {
+			lacks(t, id, "argo", "application")
+		}
+		overlay := t.TempDir()
+		check(t, os.CopyFS(overlay+"/winch", manifests.FS))
+		base := "winch/profiles/" + profile
+		check(t, os.WriteFile(overlay+"/kustomization.yaml", []byte("namespace: gitops\nresources: ["+base+", "+base+"/application-controller]"), 0o600))
+		built, err := exec.CommandContext(t.Context(), testenv.Tool(t, "kustomize"), "build", overlay).CombinedOutput()
+		if err != nil {
+			t.Fatalf("%v: %s", err, built)
+		}
+		exported := parseObjects(t, export(t, flags+withApplications).succeeds())
+		control := exported["Namespace/argocd"]
+		if control == nil || install.IsMarked(control) || control.GetAnnotations()["kustomize.toolkit.fluxcd.io/prune"] != "disabled" {
+			t.Errorf("%s: the control namespace could be deleted: %v", profile, control)
+		}
+		delete(exported, "Namespace/argocd")
+		if diff := cmp.Diff(slices.Sorted(maps.Keys(parseObjects(t, string(built)))), slices.Sorted(maps.Keys(exported))); diff != "" {
+			t.Errorf("%s: %s", profile, diff)
 		}
 	}
 }
@@ -204,6 +231,7 @@ func TestInstallNamesABadFlag(t *testing.T) {
 		registry + "--components=":                     "--components is empty",
 		registry + "--components kustomize-controller": "needs source-controller",
 		registry + "--components helm-controller":      "needs source-controller",
+		registry + "--control-namespace A":             "not a namespace's name",
 		registry + "--image-pull-secret a_b":           "not a Secret's name",
 	} {
 		wantOutput(t, export(t, flags).fails(want), "")

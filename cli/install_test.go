@@ -46,7 +46,10 @@ func TestInstall(t *testing.T) {
 		t.Run("rights of the default profile", s.defaultRights) &&
 		t.Run("the approval policy is in force", s.enforcesApprovals) &&
 		t.Run("rights after a change to multi-tenant", s.multiTenantRights) &&
-		t.Run("a forgotten --profile keeps the installed one", s.keepsTheProfile)
+		t.Run("a forgotten --profile keeps the installed one", s.keepsTheProfile) &&
+		t.Run("Argo CD's CRDs are left alone", s.leavesArgoCDAlone) &&
+		t.Run("application-controller on request", s.addsApplications) &&
+		t.Run("uninstall fires no finalizer", s.uninstallsApplications)
 }
 
 func (s site) winch(t *testing.T, line string) *command { return start(t, s.Kubeconfig, line) }
@@ -126,14 +129,14 @@ func (s site) setPodStatus(t *testing.T, app string, status corev1.PodStatus) {
 }
 
 // runPods makes the controllers' pods ready until the command ends.
-func (s site) runPods(t *testing.T, c *command) *command {
+func (s site) runPods(t *testing.T, c *command, extra ...string) *command {
 	running := corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
 	testenv.Eventually(t, func() error {
 		select {
 		case <-c.done:
 			return nil
 		default:
-			for _, component := range install.DefaultComponents() {
+			for _, component := range append(install.DefaultComponents(), extra...) {
 				s.setPodStatus(t, component, running)
 			}
 			return fmt.Errorf("winch has not ended:\n%s", c.progress())

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
@@ -163,6 +164,22 @@ func TestAHelmReleaseIsHeldToTheSameRules(t *testing.T) {
 	}
 	ann.apply(noOwning, "spec: {values: {image: {tag: a}}}", "ann")
 	deployer.patch(allowed, "spec: {values: {image: {tag: b}}}")
+}
+
+func TestAnApplicationIsHeldToTheSameRules(t *testing.T) {
+	const application = "spec: {project: a, destination: {name: in-cluster}, source: {repoURL: 'https://git.invalid/a', helm: {valuesObject: {a: b}}}}"
+	admin := setUp(t)
+	admin.kind = argov1.GroupVersion.WithKind(argov1.ApplicationKind)
+	ann := admin.grant("ann", "winch-approver")
+
+	admin.create(mustBe("admin"), approval("1", "ann")+", "+application)
+	admin.apply(fromGit, approval("1", "admin")+", "+application, "argocd-controller")
+	admin.apply(allowed, application, "argocd-controller")
+	check(t, admin.Status().Patch(t.Context(), admin.object(""), admin.mergePatch("status: {sync: {status: OutOfSync}}")))
+	ann.patch(allowed, approval("1", "ann"))
+	for _, edit := range []string{"spec: {project: default}", "operation: {sync: {prune: true}}", "metadata: {finalizers: [" + argov1.ResourcesFinalizer + "]}"} {
+		ann.patch(noEdit, edit)
+	}
 }
 
 func TestOthersMayStillEdit(t *testing.T) {

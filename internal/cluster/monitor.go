@@ -34,7 +34,8 @@ var DefaultPace = Pace{Patience: 2 * time.Second, Timeout: 5 * time.Second, Inte
 
 // monitor probes one connection. While the cluster is down its requests fail at once, so that they hold no worker.
 type monitor struct {
-	pace Pace
+	pace     Pace
+	confined bool
 	// ctx ends when the last holder lets go.
 	ctx   context.Context
 	stop  context.CancelFunc
@@ -53,14 +54,26 @@ type monitor struct {
 	down context.CancelCauseFunc
 }
 
-// AcquireMonitored is Acquire for a connection that configure describes, and that Reachable can be asked about.
-// Holders of one key share it. Until release, wake is called whenever Reachable's answer changes. It must not block.
-func (p *Pool) AcquireMonitored(key any, pace Pace, configure func() (*rest.Config, error), wake func()) (*Cluster, func(), error) {
+// Monitored describes a connection that Reachable can be asked about.
+type Monitored struct {
+	// Key is equal for those that may be shared.
+	Key       any
+	Configure func() (*rest.Config, error)
+	Pace      Pace
+	// Confined says that it has rights in some namespaces only.
+	Confined bool
+}
+
+// Confined reports whether a watch must keep to one namespace.
+func (c *Cluster) Confined() bool { return c.monitor != nil && c.monitor.confined }
+
+// AcquireMonitored is Acquire for such a connection. Until release, wake is called whenever Reachable's answer changes. It must not block.
+func (p *Pool) AcquireMonitored(remote Monitored, wake func()) (*Cluster, func(), error) {
 	type monitored struct{ key any }
-	m := &monitor{pace: pace, settled: make(chan struct{}), suspect: make(chan struct{}, 1), err: ErrNoAnswerYet, wakes: map[*func()]bool{}}
+	m := &monitor{pace: remote.Pace, confined: remote.Confined, settled: make(chan struct{}), suspect: make(chan struct{}, 1), err: ErrNoAnswerYet, wakes: map[*func()]bool{}}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	m.up, m.down = context.WithCancelCause(context.Background())
-	cluster, release, err := p.acquire(monitored{key}, "", m, configure)
+	cluster, release, err := p.acquire(monitored{remote.Key}, "", m, remote.Configure)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -49,6 +49,8 @@ func (s *Subscription) Track(ctx context.Context, resource cluster.Resource, nam
 		watch := watchKey{cluster: s.cluster, resource: resource}
 		if !managed {
 			watch.only = name
+		} else if s.cluster.Confined() {
+			watch.only.Namespace = name.Namespace
 		}
 		s.watcher.attach(watch, handle)
 		s.handles[key] = handle

@@ -45,7 +45,7 @@ var errBlind = errors.New("nothing is watched")
 type watchKey struct {
 	cluster  *cluster.Cluster
 	resource cluster.Resource
-	// only is set for a watch on one object, which need not be managed.
+	// only is set for a watch on one object, which need not be managed. Without a name, it confines the watch to a namespace.
 	only types.NamespacedName
 }
 

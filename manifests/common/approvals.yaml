@@ -77,9 +77,11 @@ spec:
         'winch.dev/approver must name the user who makes the request: set it to "' +
         request.userInfo.username + '" in the same write, as "winch sync" does, ' +
         'or remove both it and winch.dev/sync-request'
+    # With Argo CD's own CRD, an Application's status is written along with its spec.
     - expression: |-
         !variables.approverOnly || variables.bothWays.all(pair,
-          pair[0].all(field, field in ['metadata', 'status'] || pair[0][?field] == pair[1][?field]) &&
+          pair[0].all(field, field == 'metadata' || (field == 'status' && request.resource.group != 'argoproj.io') ||
+            pair[0][?field] == pair[1][?field]) &&
           pair[0].metadata.all(field,
             field in ['annotations', 'managedFields', 'generation', 'resourceVersion'] ||
             pair[0].metadata[?field] == pair[1].metadata[?field]) &&

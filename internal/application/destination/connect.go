@@ -30,7 +30,10 @@ func Connect(ctx context.Context, engine *applier.Runtime, c Cluster, wake func(
 	}
 	pool, kubeconfigs, tokens := engine.Remotes()
 	trust := Trust{KubeconfigOptions: kubeconfigs, Identity: identity, Address: tokens.Trusts(c.Server)}
-	return pool.AcquireMonitored(c.Connection, cluster.DefaultPace, func() (*rest.Config, error) { return c.RESTConfig(trust) }, wake)
+	return pool.AcquireMonitored(cluster.Monitored{
+		Key: c.Connection, Pace: cluster.DefaultPace, Confined: len(c.Namespaces) > 0,
+		Configure: func() (*rest.Config, error) { return c.RESTConfig(trust) },
+	}, wake)
 }
 
 // Trust is what a cluster Secret may ask of the process that reads it.

@@ -99,7 +99,7 @@ func read(secret *corev1.Secret) Cluster {
 	c.config, badConfig = parseConfig(config, c.Server)
 	c.problem = cmp.Or(entries.Err, notBool, badConfig)
 	if !c.IsLocal() || c.problem != nil {
-		c.Connection = sha256.Sum256(fmt.Appendf(nil, "%q %q %v", c.Server, config, c.problem))
+		c.Connection = sha256.Sum256(fmt.Appendf(nil, "%q %q %t %v", c.Server, config, len(c.Namespaces) > 0, c.problem))
 	}
 	return c
 }

@@ -62,7 +62,7 @@ func (p Project) Admit(app *argov1.Application, cluster destination.Cluster) err
 
 // Warnings returns a condition for each setting that has no effect, and that is no reason to stop a sync.
 func (p Project) Warnings() []argov1.Condition {
-	if orphans := p.Spec.OrphanedResources; orphans == nil || orphans.Warn == nil || !*orphans.Warn {
+	if orphans := p.Spec.OrphanedResources; orphans == nil || orphans.Warn != nil && !*orphans.Warn {
 		return nil
 	}
 	return []argov1.Condition{{
