@@ -5,15 +5,12 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/winchcd/winch/internal/artifact"
 	"github.com/winchcd/winch/internal/render/build"
 	"github.com/winchcd/winch/internal/render/keyring"
 )
@@ -24,19 +21,14 @@ const RemoteBasesRefused = "remote bases are disabled (--no-remote-bases)"
 // host answers a worker's questions during one render. A worker has no other
 // way to the artifact, so what the host notes is all that the render read.
 type host struct {
-	files *artifact.Artifact
+	reads *Reads
 	req   Request
 	opts  Options
 
-	paths             map[string]pathInput
 	schemas           map[schema.GroupVersion]hash
 	incompleteSchemas []schema.GroupVersion
 	fetchedRemote     bool
 	scratch           string
-}
-
-func newHost(files *artifact.Artifact, req Request, opts Options) *host {
-	return &host{files: files, req: req, opts: opts, paths: map[string]pathInput{}}
 }
 
 func (h *host) close() {
@@ -46,7 +38,7 @@ func (h *host) close() {
 }
 
 func (h *host) inputs() inputs {
-	return inputs{paths: slices.Collect(maps.Values(h.paths)), schemas: h.schemas, incompleteSchemas: h.incompleteSchemas}
+	return inputs{files: h.reads.Footprint(), schemas: h.schemas, incompleteSchemas: h.incompleteSchemas}
 }
 
 func (h *host) answer(ctx context.Context, q question) answer {
@@ -54,12 +46,11 @@ func (h *host) answer(ctx context.Context, q question) answer {
 	var err error
 	switch q.Verb {
 	case askStat:
-		a.Kind = h.stat(q.Path)
+		a.Kind = h.reads.Stat(q.Path)
 	case askList:
-		h.open(q.Path, artifact.Folder)
-		a.Children = h.files.List(q.Path)
+		a.Children = h.reads.List(q.Path)
 	case askRead:
-		a.Kind, a.Data, err = h.read(q.Path)
+		a.Kind, a.Data, err = h.reads.Read(q.Path)
 	case askRemote:
 		a.Remote, err = h.allowRemote()
 	case askSchema:
@@ -73,31 +64,6 @@ func (h *host) answer(ctx context.Context, q question) answer {
 		return answer{Failure: err.Error()}
 	}
 	return a
-}
-
-func (h *host) stat(path string) artifact.Kind {
-	return h.open(path, artifact.Missing).Kind
-}
-
-// open notes a path as an input. Its content counts only if it is of the wanted
-// kind: trying a folder as a file does not depend on the folder's listing.
-func (h *host) open(path string, wanted artifact.Kind) artifact.Entry {
-	entry := h.files.Stat(path)
-	opened := h.paths[path].opened || entry.Kind == wanted
-	h.paths[path] = pathInput{path: path, kind: entry.Kind, opened: opened, hash: entry.Hash}
-	return entry
-}
-
-func (h *host) read(path string) (artifact.Kind, []byte, error) {
-	entry := h.open(path, artifact.File)
-	if entry.Kind != artifact.File {
-		return entry.Kind, nil, nil
-	}
-	if entry.Size > h.opts.MaxFileSize {
-		return entry.Kind, nil, build.TooLarge(path, h.opts.MaxFileSize)
-	}
-	data, err := h.files.ReadFile(path)
-	return entry.Kind, data, err
 }
 
 func (h *host) allowRemote() (build.RemoteAccess, error) {

@@ -64,6 +64,8 @@ type outcome struct {
 	Secrets []string
 	// Failure is already scrubbed.
 	Failure string
+	// Unsupported says that Failure is that of a build.UnsupportedError.
+	Unsupported bool
 	// Spent asks for the worker to be replaced: it panicked, or has grown large.
 	Spent bool
 }

@@ -7,8 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"strings"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -150,14 +148,14 @@ func (r *Renderer) Render(ctx context.Context, key string, source Source, req Re
 		return nil, fmt.Errorf("opening the source: %w", err)
 	}
 	defer files.Release()
-	if last != nil && last.filesUnchanged(files) && last.schemasUnchanged(ctx, req.Schemas, everySchema) {
+	if last != nil && last.files.Fits(files) && last.schemasUnchanged(ctx, req.Schemas, everySchema) {
 		moved := *last
 		moved.source = source.Digest
 		r.remember(key, &moved)
 		return last.reuse(), nil
 	}
 
-	host := newHost(files, req, r.opts)
+	host := &host{reads: r.Track(files), req: req, opts: r.opts}
 	defer host.close()
 	result, err := r.build(ctx, host, req)
 	if err != nil {
@@ -172,18 +170,10 @@ func (r *Renderer) Render(ctx context.Context, key string, source Source, req Re
 }
 
 func (r *Renderer) build(ctx context.Context, host *host, req Request) (*Result, error) {
-	// As in Flux, a leading slash means the root of the source.
-	dir := path.Clean(strings.TrimLeft(req.Path, "/"))
-	if dir == ".." || strings.HasPrefix(dir, "../") {
-		return nil, fmt.Errorf("%w: %q leads out of it", ErrPathNotFound, req.Path)
+	dir, err := host.reads.Folder(req.Path)
+	if err != nil {
+		return nil, err
 	}
-	switch host.stat(dir) {
-	case artifact.Missing:
-		return nil, fmt.Errorf("%w: %q does not exist", ErrPathNotFound, req.Path)
-	case artifact.File:
-		return nil, fmt.Errorf("%w: %q is a file, not a folder", ErrPathNotFound, req.Path)
-	}
-
 	done, err := r.pool.run(ctx, toWorker{Job: &build.Job{
 		Path:           dir,
 		Jsonnet:        req.Jsonnet,

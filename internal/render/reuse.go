@@ -8,8 +8,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-
-	"github.com/winchcd/winch/internal/artifact"
 )
 
 type hash = [sha256.Size]byte
@@ -24,34 +22,16 @@ type record struct {
 
 // inputs are the answers that a render got from its host.
 type inputs struct {
-	paths   []pathInput
+	files   Footprint
 	schemas map[schema.GroupVersion]hash
 	// incompleteSchemas lacked a kind that the render looked for.
 	incompleteSchemas []schema.GroupVersion
-}
-
-// pathInput is what a render learned about a path: what is there, and, if it
-// read the file or listed the folder, the hash of that.
-type pathInput struct {
-	path   string
-	kind   artifact.Kind
-	opened bool
-	hash   hash
 }
 
 func (r *record) reuse() *Result {
 	result := r.result
 	result.Reused = true
 	return &result
-}
-
-func (in inputs) filesUnchanged(files *artifact.Artifact) bool {
-	for _, was := range in.paths {
-		if now := files.Stat(was.path); now.Kind != was.kind || was.opened && now.Hash != was.hash {
-			return false
-		}
-	}
-	return true
 }
 
 // Which schemas to ask the cluster for again. A pass with nothing new asks only

@@ -96,7 +96,7 @@ func (w *worker) do(start toWorker) (result *outcome) {
 
 	result, err := w.run(start, secrets)
 	if err != nil {
-		result = &outcome{Failure: describe(secrets, err.Error())}
+		result = &outcome{Failure: describe(secrets, err.Error()), Unsupported: errors.As(err, new(*build.UnsupportedError))}
 	} else {
 		result.Secrets = secrets.Rendered.Reveal()
 	}

@@ -304,6 +304,10 @@ type Directory struct {
 	// +optional
 	Exclude string `json:"exclude,omitempty"`
 
+	// DisableExtensionFilter reads files of any extension, so that only include and exclude choose them.
+	// +optional
+	DisableExtensionFilter bool `json:"disableExtensionFilter,omitempty"`
+
 	// Jsonnet holds the settings for .jsonnet files.
 	// +optional
 	Jsonnet Jsonnet `json:"jsonnet,omitempty,omitzero"`

@@ -3,9 +3,10 @@ package apprender
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
@@ -15,7 +16,6 @@ import (
 	"github.com/winchcd/winch/internal/plan"
 	"github.com/winchcd/winch/internal/redact"
 	"github.com/winchcd/winch/internal/render"
-	"github.com/winchcd/winch/internal/render/substitute"
 )
 
 // Request says what to render.
@@ -27,7 +27,8 @@ type Request struct {
 	Inputs argov1.Inputs
 	// Open is called only for an artifact that is needed. Its error is passed on wrapped.
 	Open func(context.Context, meta.ArtifactReference) (*artifact.Artifact, error)
-	// Cluster is the destination, whose version and APIs templates see. It is asked only for a chart.
+	// Cluster is the destination, whose version and APIs templates see. It is asked only for a chart
+	// or a $KUBE_ variable. If it is nil, Kubernetes' own APIs are assumed.
 	Cluster *cluster.Cluster
 	// Salt goes into the digest.
 	Salt string
@@ -35,9 +36,10 @@ type Request struct {
 
 // Result is a finished render. It is shared with later results for the same key, and must not be changed.
 type Result struct {
-	// Manifests have the destination's namespace where they named none, and Helm's hooks in Argo CD's terms.
+	// Manifests have the destination's namespace in their ID where they named none, and Helm's hooks in Argo CD's terms.
 	Manifests []plan.Manifest
-	// Digest identifies the manifests. Every process computes the same one.
+	// Digest identifies the manifests. Every process computes the same one, so a chart
+	// with random output counts by what it was made from.
 	Digest  string
 	Secrets *redact.Values
 	// Types has one entry for each source. It is "" for one that is only referred to.
@@ -57,46 +59,86 @@ func (e *MissingChartsError) Error() string {
 }
 
 // Renderer renders for any number of Applications at once.
-type Renderer struct{ engine *render.Renderer }
+type Renderer struct {
+	engine *render.Renderer
+
+	mu   sync.Mutex
+	last map[string]record
+}
+
+// record is a consumer's last render. What it refers to is never changed.
+type record struct {
+	// parts has an entry for each source. One that failed keeps its last good render, if any.
+	parts []*part
+	// result is nil unless it was made from those parts and that salt.
+	result *Result
+	salt   string
+}
 
 // New returns a Renderer that works in the given one's processes.
-func New(renderer *render.Renderer) *Renderer { return &Renderer{engine: renderer} }
+func New(renderer *render.Renderer) *Renderer {
+	return &Renderer{engine: renderer, last: map[string]record{}}
+}
 
 // Render returns the objects for the consumer named by key, within ctx's deadline. It reuses that consumer's
 // last render while all that it read is unchanged. Its errors hold no secret values, and what Winch does not
 // implement is a lifecycle.Unsupported.
 func (r *Renderer) Render(ctx context.Context, key string, request Request) (*Result, error) {
-	if len(request.Inputs.Sources) != 1 || len(request.Inputs.Artifacts) != 1 {
-		return nil, errors.New("only one source can be rendered")
-	}
-	files := request.Inputs.Artifacts[0]
-	rendered, err := r.engine.Render(ctx, key, render.Source{
-		Digest: files.Digest,
-		Open:   func(ctx context.Context) (*artifact.Artifact, error) { return request.Open(ctx, files) },
-	}, render.Request{Path: request.Inputs.Sources[0].Path, Salt: request.Salt})
-	if err != nil {
+	p := &pass{Request: request, engine: r.engine}
+	defer p.release()
+	if err := p.check(); err != nil {
 		return nil, err
 	}
-	result := &Result{Digest: rendered.Digest, Secrets: rendered.Secrets, Types: []argov1.SourceType{argov1.SourceDirectory}}
-	for _, object := range rendered.Objects {
-		if namespace := request.App.Spec.Destination.Namespace; object.Namespace == "" && namespace != "" {
-			fields, err := substitute.Decode(object.JSON)
-			if err != nil {
-				return nil, err
-			}
-			object.Namespace, fields["metadata"].(map[string]any)["namespace"] = namespace, namespace
-			if object.JSON, err = json.Marshal(fields); err != nil {
-				return nil, err
-			}
-		}
-		manifest, err := plan.NewManifest(object.APIVersion, object.Kind, object.Namespace, object.Name, object.JSON)
-		if err != nil {
-			return nil, rendered.Secrets.Error(err)
-		}
-		result.Manifests = append(result.Manifests, manifest)
+	r.mu.Lock()
+	last := r.last[key]
+	r.mu.Unlock()
+
+	next := record{parts: make([]*part, len(request.Inputs.Sources)), salt: request.Salt}
+	copy(next.parts, last.parts)
+	err := p.renderParts(ctx, next.parts)
+	switch {
+	case err != nil:
+	case last.result != nil && last.salt == next.salt && slices.EqualFunc(last.parts, next.parts, sameOutput):
+		next.result = last.result
+	default:
+		next.result = combine(next.parts, request.Salt)
 	}
-	return result, nil
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.last[key] = next
+	return next.result, err
+}
+
+func sameOutput(a, b *part) bool { return a.output == b.output }
+
+// renderParts brings each source's part up to date.
+func (p *pass) renderParts(ctx context.Context, parts []*part) error {
+	_, maxObjects := p.engine.Limits()
+	var missing []argov1.ChartDependency
+	objects := 0
+	for i, last := range parts {
+		next, err := p.source(i).reuseOrRender(ctx, last)
+		if lacking, ok := errors.AsType[*MissingChartsError](err); ok {
+			// The other sources are still read, so that everything is fetched in one go.
+			missing = appendNew(missing, lacking.Charts...)
+			continue
+		} else if err != nil {
+			return secretsOf(parts).Error(err)
+		}
+		parts[i] = next
+		if objects += len(next.manifests); objects > maxObjects {
+			return fmt.Errorf("the sources have more than the limit of %d objects (--max-objects)", maxObjects)
+		}
+	}
+	if len(missing) > 0 {
+		return &MissingChartsError{Charts: missing}
+	}
+	return nil
 }
 
 // Forget drops a consumer's last render, so that its next starts from scratch.
-func (r *Renderer) Forget(key string) { r.engine.Forget(key) }
+func (r *Renderer) Forget(key string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.last, key)
+}

@@ -54,7 +54,7 @@ func (l Limits) measureAliases(content []byte, documents int) (int64, error) {
 			return 0, err
 		}
 		if e.size(&document); e.added > e.limit {
-			return 0, fmt.Errorf("%w of %d bytes (--helm-chart-file-max-size)", ErrAliases, e.limit)
+			return 0, fmt.Errorf("%w of %d bytes (%s)", ErrAliases, e.limit, l.fileFlag())
 		}
 	}
 	return e.added, nil

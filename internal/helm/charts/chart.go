@@ -6,7 +6,6 @@ package charts
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -78,11 +77,7 @@ func (c *Chart) File(name string) (content []byte, found bool) {
 
 // Check fails if Helm cannot load the chart.
 func (c *Chart) Check() error {
-	var files []*loader.BufferedFile
-	for _, name := range slices.Sorted(maps.Keys(c.files)) {
-		files = append(files, &loader.BufferedFile{Name: name, Data: c.files[name]})
-	}
-	_, err := loader.LoadFiles(files)
+	_, err := loader.LoadFiles(c.Files())
 	return err
 }
 

@@ -54,13 +54,29 @@ func (b *budget) load(source Source, at string, depth int) (*Chart, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", ignore.HelmIgnore, err)
 	}
+	return b.loadFolder(source, at, func(name string) bool { return isIgnored(rules, name, false) }, depth)
+}
+
+// folderLister is a Source that can list one folder, so that a chart does not depend on the others.
+type folderLister interface {
+	FilesIn(folder string) []string
+}
+
+func (b *budget) loadFolder(source Source, at string, ignored func(name string) bool, depth int) (*Chart, error) {
+	var names []string
+	if lister, can := source.(folderLister); can {
+		names = lister.FilesIn(at)
+	} else {
+		names = source.FileNames()
+	}
 	files := map[string][]byte{}
-	for _, inSource := range source.FileNames() {
+	for _, inSource := range names {
 		name, inside := strings.CutPrefix(inSource, at+"/")
-		if (!inside && at != ".") || isIgnored(rules, name, false) {
+		if (!inside && at != ".") || ignored(name) {
 			continue
 		}
 		content := source.Content(inSource)
+		var err error
 		files[name], err = b.read(name, content.Size(), content)
 		if err = cmp.Or(err, b.spend(entrySize+int64(len(name)))); err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package charts
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 )
@@ -19,12 +20,16 @@ type Limits struct {
 	// Size applies both packed and unpacked.
 	Size     int64
 	FileSize int64
+	// Flag, if set, is named in errors in place of source-controller's flags.
+	Flag string
 }
 
 // TooLarge is the error for a chart past Size.
 func (l Limits) TooLarge() error {
-	return fmt.Errorf("the chart is larger than the limit of %d bytes (--helm-chart-max-size)", l.Size)
+	return fmt.Errorf("the chart is larger than the limit of %d bytes (%s)", l.Size, cmp.Or(l.Flag, "--helm-chart-max-size"))
 }
+
+func (l Limits) fileFlag() string { return cmp.Or(l.Flag, "--helm-chart-file-max-size") }
 
 // budget is what is left of the limits while one chart is read.
 type budget struct {
@@ -43,7 +48,7 @@ func (b *budget) spend(size int64) error {
 // read reads one file of a chart. A packaged subchart is not one file, so only Size applies to it.
 func (b *budget) read(name string, size int64, content io.Reader) ([]byte, error) {
 	if size > b.FileSize && !isPackagedSubchart(name) {
-		return nil, fmt.Errorf("%q is larger than the limit of %d bytes (--helm-chart-file-max-size)", name, b.FileSize)
+		return nil, fmt.Errorf("%q is larger than the limit of %d bytes (%s)", name, b.FileSize, b.fileFlag())
 	}
 	if err := b.spend(size); err != nil {
 		return nil, err

@@ -8,7 +8,6 @@ import (
 	"math"
 
 	helmyaml "go.yaml.in/yaml/v2"
-	"sigs.k8s.io/yaml"
 
 	"github.com/winchcd/winch/internal/render/jsonyaml"
 	"github.com/winchcd/winch/internal/text"
@@ -28,7 +27,7 @@ func (v Values) MergeFile(content []byte, limits Limits) error {
 	}
 	// Helm's own parser finds the documents. Kubernetes' splitter changes, and may drop, a last line without a newline.
 	for documents := helmyaml.NewDecoder(bytes.NewReader(content)); ; {
-		document, err := nextAsJSON(documents)
+		document, err := jsonyaml.Next(documents)
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
@@ -42,18 +41,6 @@ func (v Values) MergeFile(content []byte, limits Limits) error {
 		}
 		merge(v, over)
 	}
-}
-
-func nextAsJSON(documents *helmyaml.Decoder) ([]byte, error) {
-	var parsed any
-	if err := documents.Decode(&parsed); err != nil {
-		return nil, err
-	}
-	alone, err := helmyaml.Marshal(parsed)
-	if err != nil {
-		return nil, err
-	}
-	return yaml.YAMLToJSON(alone)
 }
 
 func merge(base, over map[string]any) {

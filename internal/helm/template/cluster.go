@@ -81,6 +81,8 @@ type cluster struct {
 	ask          func(any) (any, error)
 	capabilities *chartutil.Capabilities
 	secrets      *redact.Values
+	// shown, if set, is what templates get in place of capabilities.
+	shown any
 }
 
 // newEngine sets a private field, because Helm offers either a source of lookups or DNS, and never both.

@@ -14,7 +14,13 @@ import (
 
 // readCRDs returns the CRDs of a chart and its subcharts. Of two with one name the first counts, as in Helm.
 func readCRDs(c *chart.Chart) ([]*object, error) {
-	var crds []*object
+	objects, err := readCRDFolders(c)
+	return onlyCRDs(objects), err
+}
+
+// readCRDFolders returns all that is in the crds folders, of whatever kind.
+func readCRDFolders(c *chart.Chart) ([]*object, error) {
+	var objects []*object
 	for _, file := range c.CRDObjects() {
 		content, err := text.Decode(file.File.Data)
 		if err != nil {
@@ -24,14 +30,20 @@ func readCRDs(c *chart.Chart) ([]*object, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, o := range objectsOf(documents) {
-			isCRD := o.kind() == "CustomResourceDefinition" && strings.HasPrefix(o.apiVersion(), "apiextensions.k8s.io/")
-			if isCRD && !slices.ContainsFunc(crds, func(earlier *object) bool { return earlier.name() == o.name() }) {
-				crds = append(crds, o)
-			}
+		objects = append(objects, objectsOf(documents)...)
+	}
+	return objects, nil
+}
+
+func onlyCRDs(objects []*object) []*object {
+	var crds []*object
+	for _, o := range objects {
+		isCRD := o.kind() == "CustomResourceDefinition" && strings.HasPrefix(o.apiVersion(), "apiextensions.k8s.io/")
+		if isCRD && !slices.ContainsFunc(crds, func(earlier *object) bool { return earlier.name() == o.name() }) {
+			crds = append(crds, o)
 		}
 	}
-	return crds, nil
+	return crds
 }
 
 func labelCRDs(crds []*object, labels map[string]string) ([]render.Object, error) {

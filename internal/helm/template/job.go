@@ -109,8 +109,7 @@ func (j *job) render(ask func(any) (any, error), secrets *redact.Values) (*outpu
 	if err != nil {
 		return nil, err
 	}
-	out.Notes = files[path.Join(c.Name(), "templates", notesFile)]
-	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
+	out.Notes = takeNotes(c, files)
 	out.Manifest, out.Hooks, err = j.assemble(files, secrets)
 	return out, err
 }
@@ -194,27 +193,46 @@ func (j *job) execute(c *chart.Chart, config map[string]any, target *cluster) (m
 			return nil, err
 		}
 	}
+	if target.shown != nil {
+		top["Capabilities"] = target.shown
+	}
 	return newEngine(target, j.AllowDNS).Render(c, top)
 }
 
-// assemble post-renders the templates' output, and parts the hooks from the rest.
-func (j *job) assemble(files map[string]string, secrets *redact.Values) (string, []*release.Hook, error) {
+// takeNotes removes all notes from the templates' output, and returns those of the top chart.
+func takeNotes(c *chart.Chart, files map[string]string) string {
+	notes := files[path.Join(c.Name(), "templates", notesFile)]
+	maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasSuffix(name, notesFile) })
+	return notes
+}
+
+// parse reads the templates' output, within the limits.
+func (j *job) parse(files map[string]string, secrets *redact.Values) ([]*document, error) {
 	var size int64
 	for _, content := range files {
 		size += int64(len(content))
 	}
 	if size > j.MaxSize {
-		return "", nil, fmt.Errorf("its output is larger than the limit of %d bytes (--max-manifest-size)", j.MaxSize)
+		return nil, fmt.Errorf("its output is larger than the limit of %d bytes (--max-manifest-size)", j.MaxSize)
 	}
 	documents, err := parseFiles(files)
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	objects := objectsOf(documents)
 	if len(objects) > j.MaxObjects {
-		return "", nil, fmt.Errorf("it has %d objects, more than the limit of %d (--max-objects)", len(objects), j.MaxObjects)
+		return nil, fmt.Errorf("it has %d objects, more than the limit of %d (--max-objects)", len(objects), j.MaxObjects)
 	}
 	noteSecrets(objects, secrets)
+	return documents, nil
+}
+
+// assemble post-renders the templates' output, and parts the hooks from the rest.
+func (j *job) assemble(files map[string]string, secrets *redact.Values) (string, []*release.Hook, error) {
+	documents, err := j.parse(files, secrets)
+	if err != nil {
+		return "", nil, err
+	}
 	if err := j.PostRender.apply(documents); err != nil {
 		return "", nil, err
 	}

@@ -24,12 +24,23 @@ const maxAliasBytes = 4 << 20
 // ParseValues reads a values file as helm --values does. Its errors quote nothing of the file.
 func ParseValues(content []byte) (map[string]any, error) {
 	values := charts.Values{}
-	if err := values.MergeFile(content, charts.Limits{FileSize: maxAliasBytes}); errors.Is(err, charts.ErrAliases) {
-		return nil, fmt.Errorf("its aliases add more than %d bytes", maxAliasBytes)
-	} else if err != nil {
-		return nil, errors.New(DescribeYAMLError(err))
+	if err := mergeValues(values, content); err != nil {
+		return nil, err
 	}
-	// Helm's numbers are floats.
+	return withFloats(values)
+}
+
+func mergeValues(values charts.Values, content []byte) error {
+	if err := values.MergeFile(content, charts.Limits{FileSize: maxAliasBytes}); errors.Is(err, charts.ErrAliases) {
+		return fmt.Errorf("its aliases add more than %d bytes", maxAliasBytes)
+	} else if err != nil {
+		return errors.New(DescribeYAMLError(err))
+	}
+	return nil
+}
+
+// withFloats returns a copy with the numbers that Helm reads from a file.
+func withFloats(values charts.Values) (map[string]any, error) {
 	p, err := pack(map[string]any(values))
 	return p.table(), err
 }

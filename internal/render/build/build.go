@@ -35,6 +35,8 @@ type Job struct {
 	Decrypt        bool
 	MaxFileSize    int64
 	MaxObjects     int
+	// Application, if set, takes the place of all but the path and the limits.
+	Application *Application
 }
 
 // Overlay is merged into the top-level kustomization file.
@@ -81,6 +83,9 @@ type Host interface {
 // Run does a job. It adds the secret values that it meets to secrets, and
 // leaves it to the caller to scrub them from an error.
 func Run(job Job, host Host, secrets *Secrets) (*Output, error) {
+	if job.Application != nil && job.Application.Directory != nil {
+		return newFiles(job, host, nil, secrets).readDirectory(*job.Application.Directory)
+	}
 	var decrypter *decrypt.Decrypter
 	if job.Decrypt {
 		decrypter = decrypt.New(host.Unwrap, secrets.Rendered)
@@ -167,6 +172,9 @@ func (f *files) explain(err error) error {
 		return nil
 	}
 	message := err.Error()
+	if unsupported := unsupportedBy(message); unsupported != nil && f.job.Application != nil {
+		return unsupported
+	}
 	switch {
 	case strings.Contains(message, "no 'git' program on path"):
 		return fmt.Errorf("remote base %s is not a file that can be downloaded, and cloning it needs the git program, which is not installed", f.remote.latest)

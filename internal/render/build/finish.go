@@ -134,7 +134,7 @@ func (f finisher) finishObject(r *resource.Resource, data []byte) (Object, error
 	if err != nil {
 		return Object{}, err
 	}
-	object, metadata, err := identify(fields)
+	object, metadata, err := f.identify(fields)
 	if err != nil {
 		return Object{}, err
 	}
@@ -160,6 +160,8 @@ func (f finisher) finishObject(r *resource.Resource, data []byte) (Object, error
 // checkDecrypted keeps ciphertext from replacing a Secret's working value.
 func (f finisher) checkDecrypted(secret map[string]any) error {
 	switch {
+	case f.job.Application != nil && (secret["sops"] != nil || decrypt.EncryptedField(secret) != ""):
+		return errors.New("it is encrypted with SOPS, which only a Kustomization decrypts")
 	case secret["sops"] != nil && f.decrypter == nil:
 		return errors.New("it is encrypted with SOPS; set spec.decryption")
 	case secret["sops"] != nil:
@@ -176,7 +178,7 @@ func (f finisher) checkDecrypted(secret map[string]any) error {
 	}
 }
 
-func identify(fields map[string]any) (object Object, metadata map[string]any, err error) {
+func (f finisher) identify(fields map[string]any) (object Object, metadata map[string]any, err error) {
 	metadata, _ = fields["metadata"].(map[string]any)
 	for _, part := range []struct {
 		name     string
@@ -198,7 +200,8 @@ func identify(fields map[string]any) (object Object, metadata map[string]any, er
 		}
 		*part.into = text
 	}
-	if object.Name == "" {
+	// An Application's hook may be marked by Helm's annotation, which its caller translates and then checks.
+	if generateName, _ := metadata["generateName"].(string); object.Name == "" && (f.job.Application == nil || generateName == "") {
 		err = checkNameless(metadata)
 	}
 	return object, metadata, err

@@ -30,6 +30,11 @@ func (f *files) prepareTop(dir string) (empty bool, err error) {
 	if err != nil {
 		return false, f.fail(err)
 	}
+	if app := f.job.Application; app != nil {
+		if err := f.edit(k, dir, app.Kustomize); err != nil {
+			return false, f.fail(err)
+		}
+	}
 	if err := f.noteUses(k, f.topName); err != nil {
 		return false, f.fail(fmt.Errorf("%s: %w", f.display(f.topName), err))
 	}
@@ -60,6 +65,9 @@ func (f *files) loadTop(dir string) (*types.Kustomization, error) {
 	}
 	switch len(found) {
 	case 0:
+		if f.job.Application != nil {
+			return nil, fmt.Errorf("%s has no kustomization.yaml, kustomization.yml or Kustomization", f.job.Path)
+		}
 		resources, err := Scan(f.host.List, f.job.Path, ".")
 		return &types.Kustomization{Resources: resources}, err
 	case 1:

@@ -40,44 +40,84 @@ func Evaluate(spec kustomizev1.Jsonnet, dir string, read ReadFunc) (Output, erro
 	if !inside {
 		return Output{}, fmt.Errorf("spec.jsonnet.entrypoint: %q is outside the source", spec.Entrypoint)
 	}
-	imports := newImporter(read)
+	program := Program{Entrypoint: entrypoint}
 	for i, lib := range spec.Libs {
 		folder, inside := resolve(dir, lib)
 		if !inside {
 			return Output{}, fmt.Errorf("spec.jsonnet.libs[%d]: %q is outside the source", i, lib)
 		}
-		// As with jsonnet -J, the last one wins.
-		imports.libs = slices.Insert(imports.libs, 0, folder)
+		program.Libs = append(program.Libs, folder)
 	}
-	switch file, err := imports.load(entrypoint); {
+	for name, value := range spec.ExtVars {
+		program.ExtVars = append(program.ExtVars, Variable{Name: name, Value: value})
+	}
+	for name, value := range spec.TLAs {
+		program.TLAs = append(program.TLAs, Variable{Name: name, Value: value})
+	}
+	manifest, err := program.Run(read)
+	if errors.Is(err, errNoFile) {
+		err = fmt.Errorf("spec.jsonnet.entrypoint: %w", err)
+	}
+	return Output{Entrypoint: entrypoint, Manifest: manifest}, err
+}
+
+// Program is a file to evaluate, with its inputs. Its paths are those of the artifact.
+type Program struct {
+	Entrypoint string
+	// Libs are searched from last to first, as with jsonnet -J.
+	Libs          []string
+	ExtVars, TLAs []Variable
+}
+
+// Variable is an input of a program.
+type Variable struct {
+	Name, Value string
+	// Code reads the value as Jsonnet, and not as text.
+	Code bool
+}
+
+var errNoFile = errors.New("there is no file")
+
+// Run returns the program's objects as YAML documents.
+func (p Program) Run(read ReadFunc) ([]byte, error) {
+	imports := newImporter(read)
+	imports.libs = slices.Clone(p.Libs)
+	slices.Reverse(imports.libs)
+	switch file, err := imports.load(p.Entrypoint); {
 	case err != nil:
-		return Output{}, err
+		return nil, err
 	case file == nil:
-		return Output{}, fmt.Errorf("spec.jsonnet.entrypoint: there is no file %s", entrypoint)
+		return nil, fmt.Errorf("%w %s", errNoFile, p.Entrypoint)
 	}
 
 	vm := gojsonnet.MakeVM()
 	vm.Importer(imports)
 	vm.SetTraceOut(io.Discard)
-	for name, value := range spec.ExtVars {
-		vm.ExtVar(name, value)
-	}
-	for name, value := range spec.TLAs {
-		vm.TLAVar(name, value)
-	}
-	program, _, err := vm.ImportAST("", entrypoint)
+	define(p.ExtVars, vm.ExtVar, vm.ExtCode)
+	define(p.TLAs, vm.TLAVar, vm.TLACode)
+	program, _, err := vm.ImportAST("", p.Entrypoint)
 	if err != nil {
-		return Output{}, fmt.Errorf("jsonnet: %w", err)
+		return nil, fmt.Errorf("jsonnet: %w", err)
 	}
 	result, err := vm.Evaluate(program)
 	if err != nil {
-		return Output{}, fmt.Errorf("jsonnet: %s", explain(err, entrypoint))
+		return nil, fmt.Errorf("jsonnet: %s", explain(err, p.Entrypoint))
 	}
 	manifest, err := toManifest(result)
 	if err != nil {
-		return Output{}, fmt.Errorf("jsonnet: %s: %w", entrypoint, err)
+		return nil, fmt.Errorf("jsonnet: %s: %w", p.Entrypoint, err)
 	}
-	return Output{Entrypoint: entrypoint, Manifest: manifest}, nil
+	return manifest, nil
+}
+
+func define(variables []Variable, asText, asCode func(name, value string)) {
+	for _, variable := range variables {
+		if variable.Code {
+			asCode(variable.Name, variable.Value)
+		} else {
+			asText(variable.Name, variable.Value)
+		}
+	}
 }
 
 // resolve joins a name to a folder of the artifact, and reports whether it stays inside.

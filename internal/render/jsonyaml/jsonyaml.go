@@ -7,12 +7,26 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	yamlv2 "go.yaml.in/yaml/v2"
 	"sigs.k8s.io/yaml"
 )
 
 // Convert writes a JSON value as block-style YAML.
 func Convert(value []byte) ([]byte, error) {
 	return yaml.JSONToYAML(Escape(value))
+}
+
+// Next returns a stream's next document as the JSON that Helm and kubectl make of it, or io.EOF.
+func Next(documents *yamlv2.Decoder) ([]byte, error) {
+	var parsed any
+	if err := documents.Decode(&parsed); err != nil {
+		return nil, err
+	}
+	alone, err := yamlv2.Marshal(parsed)
+	if err != nil {
+		return nil, err
+	}
+	return yaml.YAMLToJSON(alone)
 }
 
 // Escape returns JSON that means the same when read as YAML.
