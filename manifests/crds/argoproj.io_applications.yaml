@@ -295,6 +295,10 @@ spec:
                     description: Directory reads the source as plain YAML, JSON and
                       Jsonnet.
                     properties:
+                      disableExtensionFilter:
+                        description: DisableExtensionFilter reads files of any extension,
+                          so that only include and exclude choose them.
+                        type: boolean
                       exclude:
                         description: Exclude is a glob that it must not match.
                         type: string
@@ -630,6 +634,10 @@ spec:
                       description: Directory reads the source as plain YAML, JSON
                         and Jsonnet.
                       properties:
+                        disableExtensionFilter:
+                          description: DisableExtensionFilter reads files of any extension,
+                            so that only include and exclude choose them.
+                          type: boolean
                         exclude:
                           description: Exclude is a glob that it must not match.
                           type: string
