@@ -26,6 +26,7 @@ const clients = 8
 type bench struct {
 	*stack.Stack
 
+	kind  *kind
 	apps  []string
 	usage *usage
 	mark  controlplane.AuditMark
@@ -35,8 +36,8 @@ type bench struct {
 	version int
 }
 
-func newBench(s *stack.Stack, apps int) *bench {
-	b := &bench{Stack: s, usage: watchUsage(s.PIDs("source-controller", "kustomize-controller"))}
+func newBench(s *stack.Stack, k *kind, apps int) *bench {
+	b := &bench{Stack: s, kind: k, usage: watchUsage(s.PIDs("source-controller", k.controller+"-controller"))}
 	for i := range apps {
 		b.apps = append(b.apps, appName(i))
 	}
@@ -141,8 +142,8 @@ func (b *bench) requests(ctx context.Context) ([]controlplane.AuditEntry, error)
 	}), errors.Join(err, b.Err())
 }
 
-// serve creates a namespace and a repository of that name, and waits for its artifact.
-func (b *bench) serve(ctx context.Context, name string, files map[string]string) (*gitserver.Repo, string, error) {
+// publish creates a namespace and a repository of that name.
+func (b *bench) publish(ctx context.Context, name string, files map[string]string) (*gitserver.Repo, string, error) {
 	repo, err := b.Git.NewRepo(name)
 	if err != nil {
 		return nil, "", err
@@ -151,7 +152,16 @@ func (b *bench) serve(ctx context.Context, name string, files map[string]string)
 	if err != nil {
 		return nil, "", err
 	}
-	if err := errors.Join(b.createNamespace(ctx, name), b.Client.Create(ctx, stack.GitRepository(repo, time.Hour))); err != nil {
+	return repo, commit, b.createNamespace(ctx, name)
+}
+
+// serve is publish with a GitRepository, whose artifact it waits for.
+func (b *bench) serve(ctx context.Context, name string, files map[string]string) (*gitserver.Repo, string, error) {
+	repo, commit, err := b.publish(ctx, name, files)
+	if err != nil {
+		return nil, "", err
+	}
+	if err := b.Client.Create(ctx, stack.GitRepository(repo, time.Hour)); err != nil {
 		return nil, "", err
 	}
 	return repo, commit, b.Await(ctx, func() error { return b.Fetched(ctx, repo, commit) })

@@ -44,6 +44,9 @@ var workloads = []workload{
 	{"events", false, (*bench).events},
 }
 
+// rowsOfEveryKind are measured with Applications too.
+var rowsOfEveryKind = []string{"create", "one-app", "all-apps", "hand-edit", "idle", "memory"}
+
 func workloadNames() []string {
 	var names []string
 	for _, w := range workloads {
@@ -54,19 +57,19 @@ func workloadNames() []string {
 
 func (b *bench) create(ctx context.Context) ([]row, error) {
 	var err error
-	if b.repo, b.commit, err = b.serve(ctx, appNamespace, appFiles(appNamespace, 0, b.apps...)); err != nil {
+	if b.repo, b.commit, err = b.kind.serve(b, ctx, appNamespace, appFiles(appNamespace, 0, b.apps...)); err != nil {
 		return nil, err
 	}
 	got, err := b.time(ctx, func() error {
 		return inParallel(b.apps, func(name string) error {
-			return b.Client.Create(ctx, stack.Kustomization(name, b.repo, "./"+name))
+			return b.Client.Create(ctx, b.kind.object(name, b.repo))
 		})
 	}, b.allApplied(ctx))
 	if err != nil {
 		return nil, err
 	}
 	return []row{{
-		title: fmt.Sprintf("Create %d Kustomizations, until all are Ready", len(b.apps)),
+		title: fmt.Sprintf("Create %d %ss, until all are Ready", len(b.apps), b.kind.name),
 		time:  got.times[0], maxFloors: 3.5,
 		requests: got.requests, maxRequests: new(13*len(b.apps) + 200),
 	}}, b.Await(ctx, b.live(ctx, b.apps...))
@@ -125,7 +128,7 @@ func (b *bench) change(ctx context.Context, names ...string) (sample, error) {
 	if b.commit, err = b.repo.Publish("Change apps", appFiles(appNamespace, b.version, names...)); err != nil {
 		return sample{}, err
 	}
-	return b.time(ctx, func() error { return b.Announce(ctx, b.repo) }, b.live(ctx, names...), b.allApplied(ctx))
+	return b.time(ctx, func() error { return b.kind.announce(b.Stack, ctx, b.repo) }, b.live(ctx, names...), b.allApplied(ctx))
 }
 
 func (b *bench) handEdit(ctx context.Context) ([]row, error) {
@@ -159,11 +162,12 @@ func (b *bench) editByHand(ctx context.Context, key client.ObjectKey) (sample, e
 }
 
 func (b *bench) idle(ctx context.Context) ([]row, error) {
-	if err := b.setInterval(ctx, time.Minute); err != nil {
+	title, length, err := b.kind.rest(b, ctx)
+	if err != nil {
 		return nil, err
 	}
 	before, errBefore := b.usage.cpu()
-	if err := sleep(ctx, time.Minute); err != nil {
+	if err := sleep(ctx, length); err != nil {
 		return nil, err
 	}
 	after, errAfter := b.usage.cpu()
@@ -171,7 +175,7 @@ func (b *bench) idle(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := row{title: "An idle minute, with interval: 1m", requests: requests, maxRequests: new(0)}
+	result := row{title: title, requests: requests, maxRequests: new(0)}
 	if errors.Join(errBefore, errAfter) == nil {
 		result.remark = fmt.Sprintf("%.1f CPU seconds", after-before)
 	}
@@ -198,7 +202,7 @@ func (b *bench) setInterval(ctx context.Context, interval time.Duration) error {
 }
 
 func (b *bench) memory(context.Context) ([]row, error) {
-	return []row{memoryRow("Peak RSS of source and kustomize controllers, over the rows above", b.usage, 200)}, nil
+	return []row{memoryRow("Peak RSS of source and "+b.kind.controller+" controllers, over the rows above", b.usage, 200)}, nil
 }
 
 func memoryRow(title string, used *usage, maxMiB float64) row {
@@ -244,7 +248,7 @@ func (b *bench) chain(ctx context.Context) ([]row, error) {
 }
 
 func (b *bench) allApplied(ctx context.Context) func() error {
-	return func() error { return b.Applied(ctx, b.repo, b.commit, len(b.apps)) }
+	return func() error { return b.kind.applied(b, ctx) }
 }
 
 // live passes when the apps' ConfigMaps and Deployments have the latest version.

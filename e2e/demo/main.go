@@ -67,11 +67,12 @@ func run(ctx context.Context, opts options) error {
 	if err != nil {
 		return err
 	}
-	steps := commonTour
+	// Someone's own Applications could name real clusters, whose Secrets may be in the repository too.
+	steps, startControllers := commonTour, (*stack.Stack).StartControllers
 	if opts.repo == "" {
 		opts.repo = filepath.Join(project, "examples")
 		if opts.dir == "" {
-			opts.dir, steps = "clusters/demo", exampleTour
+			opts.dir, steps, startControllers = "clusters/demo", exampleTour, (*stack.Stack).StartAllControllers
 		}
 	}
 
@@ -99,7 +100,7 @@ func run(ctx context.Context, opts options) error {
 	if err := d.serve(ctx, opts); err != nil {
 		return err
 	}
-	if err := errors.Join(confine(ctx, s), silence(ctx, s, d.isOwn), s.SimulatePods(ctx), s.StartControllers(ctx)); err != nil {
+	if err := errors.Join(confine(ctx, s), silence(ctx, s, d.isOwn), s.SimulatePods(ctx), startControllers(s, ctx)); err != nil {
 		return err
 	}
 	done(start, "etcd, kube-apiserver, kube-controller-manager, a Git server and Winch's controllers are up")

@@ -70,7 +70,7 @@ func (d *demo) followOrigin(ctx context.Context) {
 		}
 		if err == nil && commit != "" {
 			note("copied your change as commit %.7s", commit)
-			err = d.Announce(ctx, d.mirror.repo)
+			err = d.announce(ctx)
 		}
 		if err == nil {
 			lastProblem = ""
@@ -81,7 +81,7 @@ func (d *demo) followOrigin(ctx context.Context) {
 	}
 }
 
-// reportOutcomes prints a line when a Kustomization or a HelmRelease reaches a revision or fails, and what Slack gets.
+// reportOutcomes prints a line when a Kustomization, a HelmRelease or an Application reaches a revision or fails, and what Slack gets.
 func (d *demo) reportOutcomes(ctx context.Context) error {
 	reported, first := map[types.UID]string{}, true
 	report := func(object lifecycle.Object, success string) {
@@ -103,6 +103,10 @@ func (d *demo) reportOutcomes(ctx context.Context) error {
 		// These fail only as the demo stops.
 		all, _ := d.Kustomizations(ctx)
 		releases, _ := d.HelmReleases(ctx)
+		apps, _ := d.Applications(ctx)
+		for _, app := range apps {
+			report(app, fmt.Sprintf("is %s at %.7s", app.Status.Sync.Status, app.Status.Sync.Revision))
+		}
 		for _, k := range all {
 			_, commit, _ := strings.Cut(k.Status.LastAppliedRevision, ":")
 			report(k, fmt.Sprintf("applied %.7s", commit))

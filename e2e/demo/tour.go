@@ -32,7 +32,7 @@ var (
 	// exampleTour knows what examples/ holds.
 	exampleTour = []step{
 		(*demo).firstSync, (*demo).release, (*demo).upgrade, (*demo).drift, (*demo).addAndPrune,
-		(*demo).images, (*demo).pullRequest, (*demo).alert,
+		(*demo).application, (*demo).images, (*demo).pullRequest, (*demo).alert,
 	}
 )
 
@@ -214,7 +214,12 @@ func (d *demo) publish(ctx context.Context, message string, edit func(*os.Root) 
 	if commit == "" {
 		return start, "", fmt.Errorf("%q changed no file", message)
 	}
-	return start, commit, d.Announce(ctx, d.mirror.repo)
+	return start, commit, d.announce(ctx)
+}
+
+// announce does what a webhook of the repository would.
+func (d *demo) announce(ctx context.Context) error {
+	return errors.Join(d.Announce(ctx, d.mirror.repo), d.AnnounceToApplications(ctx, d.mirror.repo))
 }
 
 func (d *demo) converge(ctx context.Context, commit string) error {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	imagev1 "github.com/winchcd/winch/apis/image/v1"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
@@ -64,7 +65,7 @@ func (s *Stack) watch(ctx context.Context) error {
 	}
 	for _, kind := range []client.Object{
 		&sourcev1.GitRepository{}, &sourcev1.OCIRepository{}, &kustomizev1.Kustomization{}, &helmv2.HelmRelease{},
-		&imagev1.ImagePolicy{}, &imagev1.ImageUpdateAutomation{},
+		&imagev1.ImagePolicy{}, &imagev1.ImageUpdateAutomation{}, &argov1.Application{},
 		&notificationv1.Receiver{}, &appsv1.Deployment{}, &corev1.ConfigMap{}, &corev1.Pod{},
 	} {
 		informer, err := seen.GetInformer(ctx, kind)

@@ -13,20 +13,25 @@ import (
 	"syscall"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/internal/controlplane"
 	"github.com/winchcd/winch/internal/gitserver"
 	"github.com/winchcd/winch/internal/testenv"
 )
 
 // controllers run under their names as user names. Each sends its events to the first.
+// The last is optional, as in an install.
 var controllers = []controlplane.ControllerOptions{
 	{Name: "notification-controller", Notification: true},
 	{Name: "source-controller", Storage: true},
 	{Name: "kustomize-controller"},
 	{Name: "helm-controller"},
 	{Name: "image-automation-controller"},
+	{Name: "application-controller"},
 }
 
 // IsController tells whether an audit entry's user is one of Winch's controllers.
@@ -89,13 +94,25 @@ func Start(ctx context.Context, opts controlplane.Options) (*Stack, error) {
 	return s, nil
 }
 
-// StartControllers runs each controller from bin/, with args.
+// StartControllers runs each controller but application-controller from bin/, with args.
 func (s *Stack) StartControllers(ctx context.Context, args ...string) error {
+	return s.start(ctx, controllers[:len(controllers)-1], args)
+}
+
+// StartAllControllers is StartControllers with application-controller, and its control namespace.
+func (s *Stack) StartAllControllers(ctx context.Context, args ...string) error {
+	if err := s.Client.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: argov1.DefaultControlNamespace}}); err != nil {
+		return err
+	}
+	return s.start(ctx, controllers, args)
+}
+
+func (s *Stack) start(ctx context.Context, chosen []controlplane.ControllerOptions, args []string) error {
 	root, err := controlplane.ProjectRoot()
 	if err != nil {
 		return err
 	}
-	for _, opts := range controllers {
+	for _, opts := range chosen {
 		opts.Binary, opts.Args, opts.Env = filepath.Join(root, "bin", opts.Name), args, s.ControllerEnv
 		if _, err := os.Stat(opts.Binary); err != nil {
 			return fmt.Errorf("run `make build` first: %w", err)

@@ -48,7 +48,10 @@ func Kustomization(name string, repo *gitserver.Repo, path string) *kustomizev1.
 
 // Announce asks source-controller to look at repo now, as a webhook would.
 func (s *Stack) Announce(ctx context.Context, repo *gitserver.Repo) error {
-	source := GitRepository(repo, 0)
+	return s.request(ctx, GitRepository(repo, 0))
+}
+
+func (s *Stack) request(ctx context.Context, source *sourcev1.GitRepository) error {
 	patch := client.MergeFrom(source.DeepCopy())
 	source.Annotations = map[string]string{meta.RequestedAtAnnotation: time.Now().Format(time.RFC3339Nano)}
 	return s.Client.Patch(ctx, source, patch)
