@@ -160,18 +160,7 @@ func (r *run) readSources(ctx context.Context) (newest map[argov1.SourceReferenc
 
 // newestOf identifies a source's artifact, or returns "" if it has none.
 func (r *run) newestOf(ctx context.Context, source argov1.SourceReference) (string, error) {
-	var object interface {
-		client.Object
-		GetArtifact() *meta.Artifact
-	}
-	switch source.Kind {
-	case sourcev1.GitRepositoryKind:
-		object = &sourcev1.GitRepository{}
-	case sourcev1.OCIRepositoryKind:
-		object = &sourcev1.OCIRepository{}
-	default:
-		object = &sourcev1.HelmChart{}
-	}
+	object := sourcev1.NewSource(source.Kind)
 	err := r.engine.GetCache().Get(ctx, types.NamespacedName{Namespace: r.namespace.Name, Name: source.Name}, object)
 	if err != nil || object.GetArtifact() == nil {
 		return "", client.IgnoreNotFound(err)

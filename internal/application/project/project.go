@@ -51,11 +51,19 @@ func (p Project) Admit(app *argov1.Application, cluster destination.Cluster) err
 	if integrity := p.Spec.SourceIntegrity; integrity != nil && string(integrity.Raw) != "{}" {
 		return p.errorf("%w", lifecycle.Unsupported("spec.sourceIntegrity"))
 	}
-	if app.Namespace != p.Namespace && !slices.ContainsFunc(p.Spec.SourceNamespaces, func(pattern string) bool { return namespaces.match(pattern, app.Namespace) }) {
-		return p.errorf("spec.sourceNamespaces does not allow Applications in namespace %s", app.Namespace)
+	if err := p.AdmitNamespace(app.Namespace); err != nil {
+		return err
 	}
 	if err := p.permitDestination(cluster, app.Spec.Destination.Namespace); err != nil {
 		return p.errorf("%w", err)
+	}
+	return nil
+}
+
+// AdmitNamespace checks the namespace of an Application or an ApplicationSet.
+func (p Project) AdmitNamespace(namespace string) error {
+	if namespace != p.Namespace && !slices.ContainsFunc(p.Spec.SourceNamespaces, func(pattern string) bool { return namespaces.match(pattern, namespace) }) {
+		return p.errorf("spec.sourceNamespaces does not allow Applications in namespace %s", namespace)
 	}
 	return nil
 }
