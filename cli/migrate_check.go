@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/winchcd/winch/cli/internal/fluxcheck"
+	"github.com/winchcd/winch/cli/internal/precheck"
 )
 
 // fluxChecker is `winch migrate flux --check`.
@@ -40,12 +40,12 @@ func (c *fluxChecker) run(ctx context.Context) error {
 	return errDifferent
 }
 
-func (c *fluxChecker) inspect(ctx context.Context) (*fluxcheck.Report, error) {
+func (c *fluxChecker) inspect(ctx context.Context) (*precheck.Report, error) {
 	switch {
 	case c.output != "text" && c.output != "json":
 		return nil, usagef("--output must be text or json, not %q", c.output)
 	case c.path != "":
-		report, err := fluxcheck.Repository(ctx, c.path, c.rewrite)
+		report, err := precheck.FluxRepository(ctx, c.path, c.rewrite)
 		if err != nil {
 			return nil, fmt.Errorf("--path: %w", err)
 		}
@@ -59,10 +59,10 @@ func (c *fluxChecker) inspect(ctx context.Context) (*fluxcheck.Report, error) {
 	return c.inspectCluster(ctx)
 }
 
-func (c *fluxChecker) inspectCluster(ctx context.Context) (*fluxcheck.Report, error) {
+func (c *fluxChecker) inspectCluster(ctx context.Context) (*precheck.Report, error) {
 	config, err := c.restConfig()
 	if err != nil {
 		return nil, err
 	}
-	return fluxcheck.Cluster(ctx, config, c.progress)
+	return precheck.FluxCluster(ctx, config, c.progress)
 }

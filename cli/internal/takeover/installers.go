@@ -48,40 +48,48 @@ func (f *Flux) refuseOperator(ctx context.Context) error {
 	)
 }
 
-// refuseHelm goes by what an upgrade or an uninstall needs: a HelmRelease, or the release's records.
 func (f *Flux) refuseHelm(ctx context.Context) error {
-	const danger = "; upgrading it would bring Flux back, and uninstalling it would delete the CRDs"
 	for _, deployment := range f.remaining {
-		if key := (client.ObjectKey{Namespace: deployment.Labels[helmv2.NamespaceLabel], Name: deployment.Labels[helmv2.NameLabel]}); key.Name != "" {
-			if err := f.kube.Get(ctx, key, new(helmv2.HelmRelease)); err == nil {
-				return withSteps("HelmRelease "+key.String()+" installed Flux"+danger,
-					[]string{"Suspend it, so that deleting it uninstalls nothing.", fmt.Sprintf("winch suspend helmrelease %s -n %s", key.Name, key.Namespace)},
-					[]string{"Remove it from Git and from the cluster."})
-			} else if !apierrors.IsNotFound(err) && !apimeta.IsNoMatchError(err) {
-				return fmt.Errorf("reading HelmRelease %s: %w", key, err)
-			}
-		}
-		release := deployment.Annotations["meta.helm.sh/release-name"]
-		if release == "" {
-			continue
-		}
-		namespace := cmp.Or(deployment.Annotations["meta.helm.sh/release-namespace"], deployment.Namespace)
-		records := new(metav1.PartialObjectMetadataList)
-		records.SetGroupVersionKind(schema.GroupVersionKind{Version: "v1", Kind: "SecretList"})
-		if err := f.kube.List(ctx, records, client.InNamespace(namespace), client.MatchingLabels{"owner": "helm", "name": release}); err != nil {
-			return fmt.Errorf("looking for the Helm release %s: %w", release, err)
-		}
-		if len(records.Items) > 0 {
-			return withSteps("the Helm release "+release+" installed Flux"+danger,
-				[]string{"Take it out of any tool that runs Helm, without uninstalling it."},
-				[]string{
-					"Have Helm forget the release. Flux's controllers go on running.",
-					fmt.Sprintf("kubectl -n %s delete secrets -l owner=helm,name=%s", namespace, release),
-				},
-			)
+		if err := refuseHelm(ctx, f.kube, "Flux", deployment); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// refuseHelm goes by what an upgrade or an uninstall of the tool's object needs: a HelmRelease, or the release's records.
+func refuseHelm(ctx context.Context, kube client.Client, tool string, object client.Object) error {
+	installed := fmt.Sprintf(" installed %[1]s; upgrading it would bring %[1]s back, and uninstalling it would delete the CRDs", tool)
+	labels, annotations := object.GetLabels(), object.GetAnnotations()
+	if key := (client.ObjectKey{Namespace: labels[helmv2.NamespaceLabel], Name: labels[helmv2.NameLabel]}); key.Name != "" {
+		if err := kube.Get(ctx, key, new(helmv2.HelmRelease)); err == nil {
+			return withSteps("HelmRelease "+key.String()+installed,
+				[]string{"Suspend it, so that deleting it uninstalls nothing.", fmt.Sprintf("winch suspend helmrelease %s -n %s", key.Name, key.Namespace)},
+				[]string{"Remove it from Git and from the cluster."})
+		} else if !apierrors.IsNotFound(err) && !apimeta.IsNoMatchError(err) {
+			return fmt.Errorf("reading HelmRelease %s: %w", key, err)
+		}
+	}
+	release := annotations["meta.helm.sh/release-name"]
+	if release == "" {
+		return nil
+	}
+	namespace := cmp.Or(annotations["meta.helm.sh/release-namespace"], object.GetNamespace())
+	records := new(metav1.PartialObjectMetadataList)
+	records.SetGroupVersionKind(schema.GroupVersionKind{Version: "v1", Kind: "SecretList"})
+	if err := kube.List(ctx, records, client.InNamespace(namespace), client.MatchingLabels{"owner": "helm", "name": release}); err != nil {
+		return fmt.Errorf("looking for the Helm release %s: %w", release, err)
+	}
+	if len(records.Items) == 0 {
+		return nil
+	}
+	return withSteps("the Helm release "+release+installed,
+		[]string{"Take it out of any tool that runs Helm, without uninstalling it."},
+		[]string{
+			"Have Helm forget the release. " + tool + "'s controllers go on running.",
+			fmt.Sprintf("kubectl -n %s delete secrets -l owner=helm,name=%s", namespace, release),
+		},
+	)
 }
 
 // withSteps numbers the steps. Each is a sentence, and then commands.

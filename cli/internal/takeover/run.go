@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -41,10 +40,7 @@ func (p *Plan) Run(ctx context.Context) error {
 		}
 	}
 	if err != nil && reversible {
-		if restartErr := p.restart(ctx); restartErr != nil {
-			return errors.Join(err, fmt.Errorf("starting Flux again: %w", restartErr))
-		}
-		return fmt.Errorf("%w\nFlux was started again", err)
+		return p.scaler().restart(ctx, p.workloads(), err)
 	}
 	if err == nil {
 		err = p.start(ctx, tip)
@@ -83,7 +79,8 @@ func (p *Plan) start(ctx context.Context, tip string) error {
 	// source-controller's annotation, which says that the takeover has begun, goes last.
 	for _, object := range slices.Concat(last, second, first) {
 		if deployment := asDeployment(object); deployment != nil {
-			if err := p.edit(ctx, deployment, func(d *appsv1.Deployment) { delete(d.Annotations, replicasAnnotation) }); err != nil {
+			w := ofDeployment(deployment)
+			if err := p.scaler().edit(ctx, w, w.forgetSize); err != nil {
 				return err
 			}
 		}
@@ -141,7 +138,7 @@ func (p *Plan) awaitSource(ctx context.Context, tip string) error {
 	if err := p.kube.Patch(ctx, source, client.MergeFrom(before), client.FieldOwner(p.FieldManager)); err != nil {
 		return fmt.Errorf("asking GitRepository %s to fetch: %w", key, err)
 	}
-	err := p.await(ctx, func() (string, error) {
+	err := p.scaler().await(ctx, func() (string, error) {
 		if err := p.kube.Get(ctx, key, source); err != nil {
 			return "", err
 		}

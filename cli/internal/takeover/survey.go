@@ -1,5 +1,5 @@
-// Package takeover replaces Flux's controllers with Winch's, in a cluster and
-// in the Git repository that would bring them back. It is surveyed, planned and
+// Package takeover replaces Flux's controllers with Winch's, in a cluster and in the Git
+// repository that would bring them back, or Argo CD's. A takeover is surveyed, planned and
 // run in turn; only the last writes, and it can be repeated after any failure.
 package takeover
 
@@ -60,11 +60,7 @@ type Flux struct {
 
 // Survey finds Flux, and refuses one that something out of reach would bring back.
 func Survey(ctx context.Context, config *rest.Config) (*Flux, error) {
-	kinds := runtime.NewScheme()
-	if err := errors.Join(scheme.AddToScheme(kinds), sourcev1.AddToScheme(kinds), kustomizev1.AddToScheme(kinds), helmv2.AddToScheme(kinds)); err != nil {
-		return nil, err
-	}
-	kube, err := client.New(config, client.Options{Scheme: kinds})
+	kube, err := newClient(config)
 	if err != nil {
 		return nil, err
 	}
@@ -91,13 +87,21 @@ func Survey(ctx context.Context, config *rest.Config) (*Flux, error) {
 	return f, nil
 }
 
+func newClient(config *rest.Config) (client.Client, error) {
+	kinds := runtime.NewScheme()
+	if err := errors.Join(scheme.AddToScheme(kinds), sourcev1.AddToScheme(kinds), kustomizev1.AddToScheme(kinds), helmv2.AddToScheme(kinds)); err != nil {
+		return nil, err
+	}
+	return client.New(config, client.Options{Scheme: kinds})
+}
+
 func (f *Flux) deployments() []*appsv1.Deployment { return slices.Concat(f.remaining, f.replaced) }
 
 func (f *Flux) locate(context.Context) error {
 	switch {
 	case len(f.deployments()) == 0:
 		return errors.New("this cluster does not run Flux: use `winch bootstrap` or `winch install`")
-	case len(f.remaining) == 0 && !slices.ContainsFunc(f.replaced, wasStopped):
+	case len(f.remaining) == 0 && !slices.ContainsFunc(f.replaced, func(d *appsv1.Deployment) bool { return wasStopped(d) }):
 		return ErrDone
 	}
 	f.Namespace = f.deployments()[0].Namespace

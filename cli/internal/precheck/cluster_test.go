@@ -1,4 +1,4 @@
-package fluxcheck
+package precheck
 
 import (
 	"bytes"
@@ -97,7 +97,7 @@ func (s site) commit(content files) {
 func (s site) check(plans ...string) *Report {
 	s.Helper()
 	requests := s.env.Requests(s, checkerName)
-	report, err := Cluster(s.Context(), s.checker, func(string, ...any) {})
+	report, err := FluxCluster(s.Context(), s.checker, func(string, ...any) {})
 	must(s.T, err)
 	made := requests()
 	if len(made) == 0 {
@@ -303,7 +303,7 @@ func testRights(s site) {
 	user, err := s.env.User(checkerName)
 	must(s.T, err)
 	s.checker = user.Config
-	if _, err := Cluster(s.Context(), s.checker, nil); err == nil || !strings.Contains(err.Error(), "forbidden") {
+	if _, err := FluxCluster(s.Context(), s.checker, nil); err == nil || !strings.Contains(err.Error(), "forbidden") {
 		s.Errorf("without rights: got %v", err)
 	}
 	s.env.MustApply(s, "", `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: looks}, rules: [{verbs: [get, list], resources: ["*"],

@@ -1,4 +1,4 @@
-package fluxcheck
+package precheck
 
 import (
 	"context"
@@ -34,14 +34,14 @@ type survey struct {
 	objects []*object
 }
 
-// Cluster checks Flux's objects and controllers in every namespace, and previews the first reconcile.
+// FluxCluster checks Flux's objects and controllers in every namespace, and previews the first reconcile.
 // It only reads, and makes dry runs.
-func Cluster(ctx context.Context, config *rest.Config, progress func(format string, args ...any)) (*Report, error) {
+func FluxCluster(ctx context.Context, config *rest.Config, progress func(format string, args ...any)) (*Report, error) {
 	api, err := dynamic.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{inspection: newInspection(), config: config, api: api}
+	s := &survey{inspection: newInspection("Flux"), config: config, api: api}
 	s.secret = func(namespace, name string) map[string][]byte { return s.readSecret(ctx, namespace, name) }
 	crds, err := s.fluxCRDs(ctx)
 	if err != nil {

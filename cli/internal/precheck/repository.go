@@ -1,4 +1,4 @@
-package fluxcheck
+package precheck
 
 import (
 	"context"
@@ -34,15 +34,12 @@ type file struct {
 	isTemplate, isListed bool
 }
 
-// Repository checks the files in a folder that a source would serve, or one file. With rewrite, it updates their deprecated API versions.
-func Repository(ctx context.Context, given string, rewrite bool) (*Report, error) {
-	in := newInspection()
+// FluxRepository checks the files in a folder that a source would serve, or one file. With rewrite, it updates their deprecated API versions.
+func FluxRepository(ctx context.Context, given string, rewrite bool) (*Report, error) {
+	in := newInspection("Flux")
 	files, root, err := in.readFiles(ctx, given)
 	if err != nil {
 		return nil, err
-	}
-	if len(files) == 0 {
-		return nil, fmt.Errorf("%s holds no YAML file that a source would serve", given)
 	}
 	var objects []*object
 	in.files = map[string]*file{}
@@ -77,6 +74,9 @@ func (in *inspection) readFiles(ctx context.Context, given string) (files []*fil
 	}
 	defer tree.Release()
 	files, err = in.readFolder(tree, filepath.ToSlash(given), ".", false)
+	if err == nil && len(files) == 0 {
+		err = fmt.Errorf("%s holds no YAML file that a source would serve", given)
+	}
 	return files, root, err
 }
 

@@ -1,4 +1,4 @@
-package fluxcheck
+package precheck
 
 import (
 	"slices"
@@ -20,8 +20,8 @@ type inspection struct {
 
 type kindAndName struct{ kind, name string }
 
-func newInspection() *inspection {
-	return &inspection{byName: map[kindAndName][]*object{}, secret: func(_, _ string) map[string][]byte { return nil }}
+func newInspection(tool string) *inspection {
+	return &inspection{Report: Report{tool: tool}, byName: map[kindAndName][]*object{}, secret: func(_, _ string) map[string][]byte { return nil }}
 }
 
 // judge applies the rules that a cluster and a repository share.

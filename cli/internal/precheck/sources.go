@@ -1,4 +1,4 @@
-package fluxcheck
+package precheck
 
 import (
 	"net/url"

@@ -1,4 +1,4 @@
-package fluxcheck
+package precheck
 
 import (
 	"bytes"
@@ -157,7 +157,7 @@ func TestAPathWithNothingToCheckIsAnError(t *testing.T) {
 	dir := writeFiles(t, files{"docs/README.md": "a", "a.yaml": "{}"})
 	must(t, os.Symlink("a.yaml", filepath.Join(dir, "link.yaml")))
 	for name, want := range map[string]string{"docs": "holds no YAML file", "missing": "no such file", "link.yaml": "is a symbolic link"} {
-		if _, err := Repository(t.Context(), filepath.Join(dir, name), true); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := FluxRepository(t.Context(), filepath.Join(dir, name), true); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", name, err, want)
 		}
 	}

@@ -1,5 +1,5 @@
-// Package fluxcheck says what would happen if Winch took over from Flux, in a cluster or in a repository.
-package fluxcheck
+// Package precheck says what would happen if Winch took over from Flux or Argo CD, in a cluster or in a repository.
+package precheck
 
 import (
 	"cmp"
@@ -23,6 +23,8 @@ const (
 	Argo        Level = "argo"
 	Differs     Level = "differs"
 	Rewritten   Level = "rewritten"
+	Carried     Level = "carried"
+	Ignored     Level = "ignored"
 )
 
 // Blocks reports whether a finding must be dealt with before a takeover.
@@ -90,11 +92,14 @@ type Plan struct {
 
 // Report is the result of a check.
 type Report struct {
-	// Objects counts Flux's objects that were read.
+	// Objects counts the other tool's objects that were read.
 	Objects  int       `json:"objects"`
 	Findings []Finding `json:"findings"`
 	// Plans is empty for a repository.
 	Plans []Plan `json:"firstReconcile"`
+
+	// tool is Flux or Argo CD.
+	tool string
 }
 
 // Blocked reports whether something is unsupported, invalid, or could not be judged.
@@ -122,6 +127,7 @@ var sections = []struct {
 }{
 	{Rewritten, "Rewritten"}, {Unsupported, "Unsupported"}, {Invalid, "Invalid"}, {Unjudged, "Could not be judged"},
 	{Deprecated, "References to deprecated API versions"}, {Argo, "Argo CD annotations that would start to act"}, {Differs, "Would behave differently"},
+	{Carried, "Would become flags of application-controller"}, {Ignored, "Would have no effect"},
 }
 
 // Print writes the report for a person.
@@ -176,7 +182,7 @@ func (r *Report) summary() string {
 	case len(r.Plans) > 0 && !slices.ContainsFunc(r.Plans, func(p Plan) bool { return p.Outcome == NotPreviewed }):
 		verdict += " The first reconcile would change nothing."
 	}
-	return fmt.Sprintf("Checked %d of Flux's objects. %s", r.Objects, verdict)
+	return fmt.Sprintf("Checked %d of %s's objects. %s", r.Objects, r.tool, verdict)
 }
 
 // PrintJSON writes the report for a program. No list in it is null.
@@ -185,5 +191,5 @@ func (r *Report) PrintJSON(w io.Writer) error {
 		Blocked bool `json:"blocked"`
 		Changes bool `json:"changes"`
 		Report
-	}{r.Blocked(), r.Changes(), Report{r.Objects, append([]Finding{}, r.Findings...), append([]Plan{}, r.Plans...)}})
+	}{r.Blocked(), r.Changes(), Report{Objects: r.Objects, Findings: append([]Finding{}, r.Findings...), Plans: append([]Plan{}, r.Plans...)}})
 }

@@ -1,4 +1,4 @@
-package fluxcheck
+package precheck
 
 import (
 	"os"
@@ -47,7 +47,7 @@ func writeFiles(t *testing.T, content files) string {
 // checkFolder names files from the folder.
 func checkFolder(t *testing.T, dir string, rewrite bool) *Report {
 	t.Helper()
-	report, err := Repository(t.Context(), dir, rewrite)
+	report, err := FluxRepository(t.Context(), dir, rewrite)
 	must(t, err)
 	for i := range report.Findings {
 		f := &report.Findings[i]
