@@ -59,7 +59,7 @@ func Check(object map[string]any) []Finding {
 	var others []string
 	for _, s := range allServed() {
 		if s.Kind == kind && s.GroupVersion().String() == apiVersion {
-			return sorted(s.rules().check(object))
+			return sorted(s.rules().check(object, false))
 		} else if s.Kind == kind {
 			others = append(others, s.GroupVersion().String())
 		}
@@ -79,13 +79,24 @@ func Check(object map[string]any) []Finding {
 	return []Finding{{UnknownKind, "kind", fmt.Sprintf("%s has no kind %q: it has %s", group, kind, strings.Join(others, ", "))}}
 }
 
+// Stored returns what an object that is in a cluster would lose, or be refused for, under Winch's CRD.
+// Its status counts too. It returns false if Winch does not serve the kind in that version.
+func Stored(object map[string]any) ([]Finding, bool) {
+	for _, s := range allServed() {
+		if s.Kind == object["kind"] && s.GroupVersion().String() == object["apiVersion"] {
+			return sorted(s.rules().check(object, true)), true
+		}
+	}
+	return nil, false
+}
+
 func sorted(findings []Finding) []Finding {
 	slices.SortFunc(findings, func(a, b Finding) int { return cmp.Or(cmp.Compare(a.Path, b.Path), cmp.Compare(a.Message, b.Message)) })
 	return slices.Compact(findings)
 }
 
 // check takes the API server's steps, in its order.
-func (r rules) check(original map[string]any) []Finding {
+func (r rules) check(original map[string]any, withStatus bool) []Finding {
 	var object map[string]any
 	data, err := json.Marshal(original)
 	if err != nil || json.Unmarshal(data, &object) != nil {
@@ -98,7 +109,9 @@ func (r rules) check(original map[string]any) []Finding {
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, r.structural)
 	defaulting.Default(object, r.structural)
-	delete(object, "status")
+	if !withStatus {
+		delete(object, "status")
+	}
 
 	faults := validation.ValidateCustomResource(nil, object, r.openAPI)
 	faults = append(faults, listtype.ValidateListSetsAndMaps(nil, r.structural, object)...)

@@ -164,7 +164,7 @@ func TestAPathWithNothingToCheckIsAnError(t *testing.T) {
 }
 
 func TestPrinting(t *testing.T) {
-	report := &Report{Objects: 2, Findings: []Finding{{Differs, "", 0, "Bucket/a", "spec", "odd"}, {Invalid, "a\x1b[2J.yaml", 3, "", "", "one\ntwo"}}, Plans: []Plan{
+	report := &Report{tool: "Flux", Objects: 2, Findings: []Finding{{Differs, "", 0, "Bucket/a", "spec", "odd"}, {Invalid, "a\x1b[2J.yaml", 3, "", "", "one\ntwo"}}, Plans: []Plan{
 		{"Kustomization/a/b", "main@sha1:1", Changed, []Step{{Prune, "Secret/a/c", ""}, {Hook, "Job/a/d", "runs"}}}, {"HelmRelease/a/b", "", Suspended, nil},
 	}}
 	var out bytes.Buffer
