@@ -1,5 +1,5 @@
 // Package support says what Winch refuses in a spec that the schema accepts. The
-// controllers and `winch migrate flux --check` both ask it, so they cannot disagree.
+// controllers and `winch migrate --check` both ask it, so they cannot disagree.
 // Each error starts with the field at fault.
 package support
 

@@ -10,6 +10,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/internal/lifecycle"
+	"github.com/winchcd/winch/internal/support"
 )
 
 // maxDepth lets a matrix or merge hold another, and no more.
@@ -56,11 +57,12 @@ func parseSpec(spec *argov1.ApplicationSetSpec) ([]*generator, error) {
 }
 
 func parseGenerator(given argov1.Generator, where string, depth int) (*generator, error) {
+	if err := support.Generator(where, &given); err != nil {
+		return nil, err
+	}
 	kind, err := oneOf(where, "list, clusters, git, pullRequest, matrix and merge", []choice{
-		{"list", given.List != nil, true}, {"clusters", given.Clusters != nil, true}, {"git", given.Git != nil, true},
-		{"pullRequest", given.PullRequest != nil, true}, {"matrix", given.Matrix != nil, true}, {"merge", given.Merge != nil, true},
-		{"scmProvider", given.SCMProvider != nil, false}, {"clusterDecisionResource", given.ClusterDecisionResource != nil, false},
-		{"plugin", given.Plugin != nil, false},
+		{"list", given.List != nil}, {"clusters", given.Clusters != nil}, {"git", given.Git != nil},
+		{"pullRequest", given.PullRequest != nil}, {"matrix", given.Matrix != nil}, {"merge", given.Merge != nil},
 	})
 	if err != nil {
 		return nil, err
@@ -122,31 +124,27 @@ func (g *generator) checkGit() error {
 	if g.Git.RepoURL == "" {
 		return fmt.Errorf("%s.repoURL is missing", g.where)
 	}
-	_, err := oneOf(g.where, "directories and files", []choice{{"directories", len(g.Git.Directories) > 0, true}, {"files", len(g.Git.Files) > 0, true}})
+	_, err := oneOf(g.where, "directories and files", []choice{{"directories", len(g.Git.Directories) > 0}, {"files", len(g.Git.Files) > 0}})
 	return err
 }
 
 func (g *generator) checkHost() error {
 	p := g.PullRequest
 	_, err := oneOf(g.where, "github, gitlab and gitea", []choice{
-		{"github", p.GitHub != nil, true}, {"gitlab", p.GitLab != nil, true}, {"gitea", p.Gitea != nil, true},
-		{"bitbucket", p.Bitbucket != nil, false}, {"bitbucketServer", p.BitbucketServer != nil, false}, {"azuredevops", p.AzureDevOps != nil, false},
+		{"github", p.GitHub != nil}, {"gitlab", p.GitLab != nil}, {"gitea", p.Gitea != nil},
 	})
 	return err
 }
 
 type choice struct {
-	field          string
-	set, supported bool
+	field string
+	set   bool
 }
 
 // oneOf returns the field that is set. None is an error, since yielding nothing would delete Applications.
 func oneOf(where, wanted string, choices []choice) (string, error) {
 	var set []string
 	for _, c := range choices {
-		if c.set && !c.supported {
-			return "", lifecycle.Unsupported("%s.%s", where, c.field)
-		}
 		if c.set {
 			set = append(set, c.field)
 		}

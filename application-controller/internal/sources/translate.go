@@ -12,6 +12,7 @@ import (
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/internal/access"
 	"github.com/winchcd/winch/internal/lifecycle"
+	"github.com/winchcd/winch/internal/support"
 )
 
 // entries are a Secret's data.
@@ -35,7 +36,7 @@ type connection struct {
 func (w wish) connection(trusted trust) (c connection, err error) {
 	secret := w.credentials.merged()
 	c = connection{login: entries{}, certificates: entries{}, plainHTTP: secret.Flag("insecureOCIForceHttp")}
-	if key := unsupportedKey(secret, w.kind); key != "" {
+	if key := support.RepositoryKey(secret, w.kind); key != "" {
 		return c, lifecycle.Unsupported("%s in %s", key, w.credentials)
 	}
 	insecure := secret.Flag("insecure")
@@ -69,25 +70,6 @@ func (w wish) connection(trusted trust) (c connection, err error) {
 		return c, nil
 	}
 	return c, lifecycle.Fail(sourcev1.AuthenticationFailedReason, err)
-}
-
-func unsupportedKey(secret *access.Secret, kind string) string {
-	for _, key := range []string{"enableLfs", "useAzureWorkloadIdentity"} {
-		if secret.Flag(key) {
-			return key
-		}
-	}
-	keys := []string{"gcpServiceAccountKey", "azureServicePrincipalClientSecret"}
-	if kind != sourcev1.GitRepositoryKind && secret.Word("password") == "" {
-		// Beside a password they may be for the Git repositories under the same template.
-		keys = append(keys, "bearerToken")
-	}
-	for _, key := range keys {
-		if secret.Word(key) != "" {
-			return key
-		}
-	}
-	return ""
 }
 
 func (c *connection) readPassword(secret *access.Secret, w wish) {
