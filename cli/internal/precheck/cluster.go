@@ -119,7 +119,7 @@ func (s *survey) readKind(ctx context.Context, crd *apiextensionsv1.CustomResour
 		})
 	}
 	if version != "" {
-		s.list(ctx, schema.GroupVersionResource{Group: crd.Spec.Group, Version: version, Resource: crd.Spec.Names.Plural}, "", func(*object) bool { return true })
+		s.list(ctx, schema.GroupVersionResource{Group: crd.Spec.Group, Version: version, Resource: crd.Spec.Names.Plural}, "", everything)
 	}
 }
 
@@ -127,17 +127,22 @@ func (s *survey) readControllers(ctx context.Context) {
 	s.list(ctx, deploymentResource, "", func(o *object) bool { return controllerOf(o) != nil })
 	for retired, successor := range install.Successors {
 		for _, name := range []string{retired, successor} {
-			s.list(ctx, corev1.SchemeGroupVersion.WithResource("serviceaccounts"), "metadata.name="+name, func(*object) bool { return true })
+			s.list(ctx, corev1.SchemeGroupVersion.WithResource("serviceaccounts"), "metadata.name="+name, everything)
 		}
 	}
 }
 
-// list reads from every namespace. A failure is a finding, so it is never taken for an empty list.
+// list reads from every namespace.
 func (s *survey) list(ctx context.Context, resource schema.GroupVersionResource, fields string, keep func(*object) bool) {
+	s.listIn(ctx, resource, metav1.NamespaceAll, metav1.ListOptions{FieldSelector: fields}, keep)
+}
+
+// listIn makes a failure a finding, so it is never taken for an empty list.
+func (s *survey) listIn(ctx context.Context, resource schema.GroupVersionResource, namespace string, selecting metav1.ListOptions, keep func(*object) bool) {
 	pages := pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		return s.api.Resource(resource).List(ctx, options)
+		return s.api.Resource(resource).Namespace(namespace).List(ctx, options)
 	})
-	err := pages.EachListItemWithAlloc(ctx, metav1.ListOptions{FieldSelector: fields}, func(item runtime.Object) error {
+	err := pages.EachListItemWithAlloc(ctx, selecting, func(item runtime.Object) error {
 		if o := (&object{Unstructured: *item.(*unstructured.Unstructured), report: &s.Report}); keep(o) {
 			s.objects = append(s.objects, o)
 		}

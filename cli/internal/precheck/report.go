@@ -97,6 +97,8 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	// Plans is empty for a repository.
 	Plans []Plan `json:"firstReconcile"`
+	// Flags are those of application-controller that stand for Argo CD's settings.
+	Flags []string `json:"-"`
 
 	// tool is Flux or Argo CD.
 	tool string

@@ -12,7 +12,6 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
-	"github.com/winchcd/winch/cli/internal/install"
 	"github.com/winchcd/winch/internal/application/destination"
 )
 
@@ -34,9 +33,9 @@ func (p part) kubectl(verb, rest string) string {
 	return fmt.Sprintf("kubectl %s%s %s %s %s", namespace, verb, strings.ToLower(p.kind), p.GetName(), rest)
 }
 
-// parts has the CRDs even once they are Winch's, unless Argo CD is at rest: then they may be in Winch's own Kustomization.
+// parts leaves out the CRDs once they are Winch's.
 func (a *ArgoCD) parts() (parts []part) {
-	for _, w := range a.workloads {
+	for _, w := range a.workloads() {
 		parts = append(parts, part{w.Object, w.kind})
 	}
 	for _, crd := range a.crds {
@@ -121,7 +120,7 @@ func (a *ArgoCD) refuseApplication(ctx context.Context) error {
 	if len(untrack) > 0 {
 		untrack = append([]string{"Remove its marks."}, untrack...)
 	}
-	for _, app := range a.applications() {
+	for _, app := range a.stored.applications {
 		place, err := destination.Find(clusters.Items, app.Spec.Destination, app.Spec.ProjectName())
 		for _, p := range a.parts() {
 			// A cluster may be registered under its outside address too.
@@ -132,7 +131,7 @@ func (a *ArgoCD) refuseApplication(ctx context.Context) error {
 			}
 		}
 		// Those are Winch's now, and are no safer in an Application's hands.
-		for _, name := range install.ArgoCDCRDs {
+		for _, name := range argov1.CRDNames() {
 			if a.Begun && err == nil && place.IsLocal() && lists(app, crdKind, "", name) {
 				return withSteps(fmt.Sprintf("Application %s applies %s %s%s", client.ObjectKeyFromObject(app), crdKind, name, bringsBack), a.stepsToDrop(app, untrack)...)
 			}

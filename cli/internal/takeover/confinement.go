@@ -36,6 +36,17 @@ func objectsOf[T any](p *Plan, kind string) ([]T, error) {
 	return typed, nil
 }
 
+func isClusterAdmin(ctx context.Context, kube client.Client, namespace, account string) (bool, error) {
+	review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
+		User:               "system:serviceaccount:" + namespace + ":" + account,
+		ResourceAttributes: &authorizationv1.ResourceAttributes{Group: "*", Resource: "*", Verb: "*"},
+	}}
+	if err := kube.Create(ctx, review); err != nil {
+		return false, fmt.Errorf("asking what %s may do: %w", account, err)
+	}
+	return review.Status.Allowed, nil
+}
+
 // compareRights objects if a controller whose rights the user has narrowed would get them all again.
 func (p *Plan) compareRights(ctx context.Context) error {
 	bindings, err := objectsOf[rbacv1.ClusterRoleBinding](p, "ClusterRoleBinding")
@@ -44,14 +55,11 @@ func (p *Plan) compareRights(ctx context.Context) error {
 			if binding.RoleRef.Name != "cluster-admin" || subject.Kind != rbacv1.ServiceAccountKind {
 				continue
 			}
-			review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-				User:               "system:serviceaccount:" + subject.Namespace + ":" + subject.Name,
-				ResourceAttributes: &authorizationv1.ResourceAttributes{Group: "*", Resource: "*", Verb: "*"},
-			}}
-			if err := p.kube.Create(ctx, review); err != nil {
-				return fmt.Errorf("asking what %s may do: %w", subject.Name, err)
+			admin, err := isClusterAdmin(ctx, p.kube, subject.Namespace, subject.Name)
+			if err != nil {
+				return err
 			}
-			if !review.Status.Allowed {
+			if !admin {
 				p.objectTo("%s would become cluster-admin, which it is not now: patch the ClusterRoleBinding %s as you did Flux's", subject.Name, binding.Name)
 			}
 		}
