@@ -1,72 +1,47 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	sourcev1 "github.com/winchcd/winch/apis/source/v1"
-	"github.com/winchcd/winch/cli/internal/gitrepo"
-	"github.com/winchcd/winch/cli/internal/install"
-	"github.com/winchcd/winch/cli/internal/preview"
-	"github.com/winchcd/winch/cli/internal/takeover"
 )
 
-// migrator is `winch migrate flux`.
-type migrator struct {
-	*app
-	checker fluxChecker
-	git     gitFlags
-	options takeover.Options
-
-	url                                              string
-	check, export, dryRun, force, yes, clusterSecret bool
-}
+const blockedByCheck = "the check found something that is unsupported, or that it could not judge"
 
 func (a *app) migrateCommand() *cobra.Command {
-	m := &migrator{app: a, checker: fluxChecker{app: a}, git: gitFlags{progress: a.progress}}
-	checkFlags, swapFlags := pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError)
-	flux := &cobra.Command{
-		Use:   "flux",
-		Short: "Replace Flux with Winch, or check what that would change",
-		Long: `Replace Flux's controllers with Winch's, and the gotk-components.yaml in Git
-that would bring Flux back. Workloads, Helm releases and webhook URLs stay as
-they are. It runs the check first, and goes on only if that finds no change.
+	migrate := group("migrate", "Take a cluster over from another tool", "  winch migrate flux --check\n  winch migrate argocd --check")
+	migrate.AddCommand(a.migrateFluxCommand(), a.migrateArgoCDCommand())
+	return migrate
+}
 
-After a failure, run it again: it carries on where it stopped.`,
-		Example: `  winch migrate flux --check
-  winch migrate flux --check --path .
-  winch migrate flux --registry registry.example.com/winch --dry-run
-  winch migrate flux --registry registry.example.com/winch`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if m.check {
-				if err := refuseFlags(swapFlags, "is for the takeover itself: leave out --check"); err != nil {
-					return err
-				}
-				return a.timed(func(ctx context.Context, _ []string) error { return m.checker.run(ctx) })(cmd, args)
-			}
-			if err := refuseFlags(checkFlags, "needs --check"); err != nil {
+// takeoverFlags are those that every takeover has.
+type takeoverFlags struct{ check, dryRun, force, yes bool }
+
+// offer makes a command the check with --check, and otherwise the takeover. Each refuses the other's flags.
+func (f *takeoverFlags) offer(cmd *cobra.Command, check *checker, bind func(*pflag.FlagSet), run func(context.Context) error) {
+	checkFlags, swapFlags := pflag.NewFlagSet("", pflag.ContinueOnError), pflag.NewFlagSet("", pflag.ContinueOnError)
+	cmd.Flags().BoolVar(&f.check, "check", false, "List what would be unsupported or behave differently, and change nothing in the cluster")
+	check.bind(checkFlags)
+	bind(swapFlags)
+	swapFlags.BoolVar(&f.dryRun, "dry-run", false, "Print the steps, and change nothing")
+	swapFlags.BoolVar(&f.force, "force", false, "Go on in spite of objections, such as something that is unsupported")
+	swapFlags.BoolVarP(&f.yes, "yes", "y", false, "Do not ask")
+	cmd.Flags().AddFlagSet(checkFlags)
+	cmd.Flags().AddFlagSet(swapFlags)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if f.check {
+			if err := refuseFlags(swapFlags, "is for the takeover itself: leave out --check"); err != nil {
 				return err
 			}
-			return m.run(cmd.Context())
-		},
+			return check.timed(func(ctx context.Context, _ []string) error { return check.run(ctx) })(cmd, args)
+		}
+		if err := refuseFlags(checkFlags, "needs --check"); err != nil {
+			return err
+		}
+		return run(cmd.Context())
 	}
-	flux.Flags().BoolVar(&m.check, "check", false, "List what would be unsupported, behave differently or change, and change nothing in the cluster")
-	m.checker.bind(checkFlags)
-	m.bind(swapFlags)
-	flux.Flags().AddFlagSet(checkFlags)
-	flux.Flags().AddFlagSet(swapFlags)
-
-	migrate := group("migrate", "Take a cluster over from another tool", flux.Example)
-	migrate.AddCommand(flux)
-	return migrate
 }
 
 func refuseFlags(flags *pflag.FlagSet, why string) (err error) {
@@ -78,124 +53,28 @@ func refuseFlags(flags *pflag.FlagSet, why string) (err error) {
 	return err
 }
 
-func (m *migrator) bind(flags *pflag.FlagSet) {
-	bindImageFlags(flags, &m.options.Install)
-	flags.StringVar(&m.options.ComponentsFile, "components-file", "", "Flux's manifests in the repository; without it, the gotk-components.yaml under the Kustomization's path")
-	flags.StringVar(&m.url, "url", "", "Where this machine reaches the repository, if not at the GitRepository's URL")
-	flags.BoolVar(&m.clusterSecret, "use-cluster-credentials", false, "Push with the GitRepository's own Secret, which must then have write access")
-	flags.BoolVar(&m.export, "export", false, "Print the file that replaces Flux's, and change nothing")
-	flags.BoolVar(&m.dryRun, "dry-run", false, "Print the steps, and change nothing")
-	flags.BoolVar(&m.force, "force", false, "Go on although something is unsupported, would change, or would be lost")
-	flags.BoolVarP(&m.yes, "yes", "y", false, "Do not ask")
-	m.git.bind(flags)
-}
-
-// run gives --timeout to the plan and again to the swap, and none to the question between them.
-func (m *migrator) run(ctx context.Context) error {
-	// An SSH agent serves the push too, so its context must outlast the plan.
-	m.options.Repository = func(_ context.Context, source *sourcev1.GitRepository, branch string) (gitrepo.Repository, error) {
-		return m.repository(ctx, source, branch)
+// weigh prints a plan, and fails if there are objections that were not accepted.
+func (f *takeoverFlags) weigh(a *app, steps, objections []string) error {
+	for _, step := range steps {
+		a.progress("will %s", step)
 	}
-	m.options.FieldManager, m.options.Progress = fieldManager, m.progress
-	plan, err := m.plan(ctx)
-	if errors.Is(err, takeover.ErrDone) {
-		m.progress("%v", err)
-		return nil
+	for _, objection := range objections {
+		a.progress("objection: %s", objection)
 	}
-	if err != nil || plan == nil {
-		return err
+	if len(objections) > 0 && !f.force {
+		return errors.New("nothing was changed: meet the objections, or accept them with --force")
 	}
-	if !m.yes {
-		if err := m.confirm(ctx, "Replace Flux?"); err != nil {
-			return err
-		}
-	}
-	swap, cancel := m.withTimeout(ctx)
-	defer cancel()
-	if err := plan.Run(swap); err != nil {
-		return err
-	}
-	m.progress("Winch has taken over; `winch get all -A` shows how it fares")
 	return nil
 }
 
-// plan returns nil if there is only something to print.
-func (m *migrator) plan(ctx context.Context) (*takeover.Plan, error) {
-	ctx, cancel := m.withTimeout(ctx)
+// swap asks, and only then starts the clock of --timeout.
+func (f *takeoverFlags) swap(ctx context.Context, a *app, question string, run func(context.Context) error) error {
+	if !f.yes {
+		if err := a.confirm(ctx, question); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := a.withTimeout(ctx)
 	defer cancel()
-	config, err := m.restConfig()
-	if err != nil {
-		return nil, err
-	}
-	flux, err := takeover.Survey(ctx, config)
-	if err != nil {
-		return nil, err
-	}
-	options := flux.InstallOptions(m.options.Install)
-	if err := options.Validate(); err != nil {
-		return nil, usageError{err}
-	}
-	if m.export {
-		return nil, install.Export(options, m.stdout)
-	}
-	objections, err := m.checkCluster(ctx, flux)
-	if err != nil {
-		return nil, err
-	}
-	plan, err := flux.Plan(ctx, m.options)
-	if err != nil {
-		return nil, err
-	}
-	for _, step := range plan.Steps() {
-		m.progress("will %s", step)
-	}
-	for _, objection := range slices.Concat(objections, plan.Objections) {
-		m.progress("objection: %s", objection)
-	}
-	if len(objections)+len(plan.Objections) > 0 && !m.force {
-		return nil, errors.New("nothing was changed: meet the objections, or accept them with --force")
-	}
-	if m.dryRun {
-		return nil, nil
-	}
-	return plan, nil
-}
-
-// checkCluster runs the check, unless an earlier run has stopped the source-controller that it needs.
-func (m *migrator) checkCluster(ctx context.Context, flux *takeover.Flux) (objections []string, _ error) {
-	if flux.Begun {
-		m.progress("an earlier run stopped Flux, so this one carries on without the check")
-		return nil, nil
-	}
-	report, err := m.checker.inspectCluster(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if report.Blocked() {
-		objections = append(objections, "the check found something that is unsupported, or that it could not judge")
-	}
-	if report.Changes() {
-		objections = append(objections, "the first reconcile would change the cluster")
-	}
-	return objections, report.Print(m.stdout)
-}
-
-func (m *migrator) repository(ctx context.Context, source *sourcev1.GitRepository, branch string) (gitrepo.Repository, error) {
-	source = source.DeepCopy()
-	source.Spec.URL = cmp.Or(m.url, source.Spec.URL)
-	repository, err := m.git.committer(source.Spec.URL, branch)
-	if err != nil {
-		return repository, err
-	}
-	if !m.clusterSecret {
-		return m.git.repository(ctx, source.Spec.URL, branch)
-	}
-	config, err := m.restConfig()
-	if err != nil {
-		return repository, err
-	}
-	if _, repository.Options, err = preview.GitAccess(ctx, config, source); err != nil {
-		return repository, fmt.Errorf("GitRepository %s: %w", client.ObjectKeyFromObject(source), err)
-	}
-	return repository, nil
+	return run(ctx)
 }

@@ -1,6 +1,10 @@
 package support
 
 import (
+	"fmt"
+	"maps"
+	"slices"
+
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/internal/access"
@@ -9,26 +13,59 @@ import (
 
 // Generator refuses the kinds and hosts that an ApplicationSet cannot use. where is its field. It does not look at nested ones.
 func Generator(where string, g *argov1.Generator) error {
-	var field string
+	if field := GeneratorField(g); field != "" {
+		return lifecycle.Unsupported("%s.%s", where, field)
+	}
+	return nil
+}
+
+// GeneratorField returns the field that Generator refuses, or "".
+func GeneratorField(g *argov1.Generator) string {
 	switch requests := g.PullRequest; {
 	case g.SCMProvider != nil:
-		field = "scmProvider"
+		return "scmProvider"
 	case g.ClusterDecisionResource != nil:
-		field = "clusterDecisionResource"
+		return "clusterDecisionResource"
 	case g.Plugin != nil:
-		field = "plugin"
+		return "plugin"
 	case requests == nil:
-		return nil
 	case requests.Bitbucket != nil:
-		field = "pullRequest.bitbucket"
+		return "pullRequest.bitbucket"
 	case requests.BitbucketServer != nil:
-		field = "pullRequest.bitbucketServer"
+		return "pullRequest.bitbucketServer"
 	case requests.AzureDevOps != nil:
-		field = "pullRequest.azuredevops"
-	default:
-		return nil
+		return "pullRequest.azuredevops"
 	}
-	return lifecycle.Unsupported("%s.%s", where, field)
+	return ""
+}
+
+// HasPlugin is true of an empty block too, which asks Argo CD to find the plugin.
+func HasPlugin(source argov1.Source) bool {
+	return source.Plugin != nil && len(source.Plugin.Raw) > 0 && string(source.Plugin.Raw) != "null"
+}
+
+// SourceFields returns the settings of an Application's source that cannot be rendered. Each starts with its field.
+func SourceFields(source argov1.Source) (fields []string) {
+	note := func(used bool, format string, args ...any) {
+		if used {
+			fields = append(fields, fmt.Sprintf(format, args...))
+		}
+	}
+	note(HasPlugin(source), "plugin")
+	if helm := source.Helm; helm != nil {
+		note(helm.Version != "" && helm.Version != "v3", "helm.version %q", helm.Version)
+	}
+	if kustomize := source.Kustomize; kustomize != nil {
+		note(kustomize.Version != "", "kustomize.version")
+		note(kustomize.KubeVersion != "", "kustomize.kubeVersion, which is for Helm chart inflation,")
+		note(len(kustomize.APIVersions) > 0, "kustomize.apiVersions, which is for Helm chart inflation,")
+		for i, patch := range kustomize.Patches {
+			for _, option := range slices.Sorted(maps.Keys(patch.Options)) {
+				note(option != "allowNameChange" && option != "allowKindChange", "kustomize.patches[%d].options.%s", i, option)
+			}
+		}
+	}
+	return fields
 }
 
 // RepositoryKey returns the key of a repository Secret that a source of that kind cannot use, or "".

@@ -63,6 +63,13 @@ const (
 	OrphanedResourceWarning = "OrphanedResourceWarning"
 )
 
+const (
+	// ErrorOccurred is the condition of an ApplicationSet that has failed.
+	ErrorOccurred = "ErrorOccurred"
+	// HeldMessage starts the Ready message of an ApplicationSet whose changes the controller holds back.
+	HeldMessage = "Without --hold, it would "
+)
+
 // Reasons of the Ready condition that only these kinds have.
 const (
 	// InvalidSpecReason means that the spec, its project or its destination cannot be used.

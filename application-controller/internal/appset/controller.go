@@ -183,6 +183,10 @@ func (r *run) work(ctx context.Context) (generated bool, waiting string, err err
 		return true, "", lifecycle.Stall(argov1.InvalidSpecReason, err)
 	}
 
+	if r.namespace.Held {
+		waiting, err = r.forecast(rules)
+		return true, waiting, cmp.Or(err, world.doubt())
+	}
 	outcome, err := r.converge(ctx, rules, world)
 	if err != nil {
 		return true, "", err

@@ -17,7 +17,7 @@ import (
 
 // Argo CD's condition types and reasons, which people's scripts and health checks read.
 const (
-	errorOccurred       = "ErrorOccurred"
+	errorOccurred       = argov1.ErrorOccurred
 	parametersGenerated = "ParametersGenerated"
 	resourcesUpToDate   = "ResourcesUpToDate"
 	rolloutProgressing  = "RolloutProgressing"

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/manager"
 )
 
@@ -35,6 +36,7 @@ const (
 type Options struct {
 	namespace             string
 	applicationNamespaces []string
+	hold                  bool
 }
 
 // BindFlags adds the options' flags.
@@ -43,11 +45,14 @@ func (o *Options) BindFlags(flags *pflag.FlagSet) {
 		"The namespace of the Applications, projects, credentials and sources.")
 	flags.StringSliceVar(&o.applicationNamespaces, "application-namespaces", nil,
 		"Globs for further namespaces whose Applications are handled, if their project allows it.")
+	flags.BoolVar(&o.hold, "hold", false, "Only compare: sync no Application by itself, and let no ApplicationSet change one.")
 }
 
 // Namespace is the control namespace.
 type Namespace struct {
 	Name string
+	// Held is true while nothing may change unless a person asks for it.
+	Held bool
 
 	others   []string
 	secrets  cache.Cache
@@ -68,7 +73,7 @@ func New(ctx context.Context, mgr *manager.Manager, options Options) (*Namespace
 	if err != nil {
 		return nil, err
 	}
-	n := &Namespace{Name: options.namespace, others: options.applicationNamespaces}
+	n := &Namespace{Name: options.namespace, Held: options.hold, others: options.applicationNamespaces}
 	if n.secrets, err = n.NewCache(mgr, map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: typed}}); err != nil {
 		return nil, err
 	}
@@ -95,10 +100,7 @@ func (s startedFirst) GetCache() cache.Cache { return s.Cache }
 
 // Handles reports whether the Applications and ApplicationSets of a namespace are this installation's.
 func (n *Namespace) Handles(namespace string) bool {
-	return namespace == n.Name || slices.ContainsFunc(n.others, func(pattern string) bool {
-		matches, _ := path.Match(pattern, namespace)
-		return matches
-	})
+	return application.IsHandled(namespace, n.Name, n.others)
 }
 
 // Secrets returns those of one type, by name. None may be changed.

@@ -27,7 +27,7 @@ func (h *host) adopt(ctx context.Context, head *delivery.Render) error {
 		return nil
 	}
 	// A first sync takes objects over too. It must not be needed for that alone where it would run hooks, or cannot start.
-	if len(status.Resources) > 0 || h.app.Spec.Automation() == nil || !h.windows.IsEmpty() ||
+	if len(status.Resources) > 0 || h.automation() == nil || !h.windows.IsEmpty() ||
 		slices.ContainsFunc(head.Manifests(), func(m plan.Manifest) bool { return m.Hook != nil }) {
 		if err := h.adoptObjects(ctx, head.Manifests()); err != nil {
 			return head.Mask(err)

@@ -64,7 +64,7 @@ func (h *host) input(ctx context.Context) *delivery.Input {
 	}
 	// Any other text confirms nothing.
 	in.Application.Confirmed, _ = time.Parse(time.RFC3339, h.app.Annotations[argov1.DeletionApprovedAnnotation])
-	if automated := h.app.Spec.Automation(); automated != nil {
+	if automated := h.automation(); automated != nil {
 		in.Policy, in.Prune = meta.SyncPolicy{Mode: meta.SyncModeAuto, SelfHeal: &automated.SelfHeal, AllowEmpty: automated.AllowEmpty}, automated.Prune
 	}
 	if h.cluster.IsLocal() {
@@ -74,6 +74,14 @@ func (h *host) input(ctx context.Context) *delivery.Input {
 		in.Ready = *ready
 	}
 	return in
+}
+
+// automation returns the settings of automatic syncs, or nil if there are to be none.
+func (h *host) automation() *argov1.Automated {
+	if h.control.Held {
+		return nil
+	}
+	return h.app.Spec.Automation()
 }
 
 func idOf(kind string, object client.Object) inventory.ID {

@@ -73,7 +73,7 @@ func (h *host) onlyRecords(in *delivery.Input) bool {
 // releaseHold ends a rollback's hold once it holds nothing back that a person would not have to approve anyway.
 func (h *host) releaseHold(in *delivery.Input) {
 	status := &h.app.Status.Winch
-	if hold := status.Rollback; hold != nil && in.Head != nil && (h.app.Spec.Automation() != nil || in.Head.Digest != hold.FromDigest) {
+	if hold := status.Rollback; hold != nil && in.Head != nil && (h.automation() != nil || in.Head.Digest != hold.FromDigest) {
 		status.Rollback = nil
 	}
 }

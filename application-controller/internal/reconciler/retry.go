@@ -69,7 +69,7 @@ func (h *host) retryPolicy(sync *meta.SyncRecord) argov1.Retry {
 	switch spec := h.specRetry(); {
 	case ordered && h.app.Operation.Retry.Limit != 0:
 		return h.app.Operation.Retry
-	case sync.Trigger == meta.TriggerInSync || (sync.Trigger == meta.TriggerAuto && !ordered && h.app.Spec.Automation() == nil):
+	case sync.Trigger == meta.TriggerInSync || (sync.Trigger == meta.TriggerAuto && !ordered && h.automation() == nil):
 		return argov1.Retry{}
 	case spec != nil:
 		return *spec

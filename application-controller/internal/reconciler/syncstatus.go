@@ -59,7 +59,7 @@ func (h *host) operationOf(sync *meta.SyncRecord) argov1.Operation {
 	if h.belongsToOperation(sync) {
 		return withoutOverrides(h.app.Operation)
 	}
-	automated := h.app.Spec.Automation()
+	automated := h.automation()
 	asked := &argov1.SyncOperation{Prune: sync.Prune || (automated != nil && automated.Prune)}
 	asked.Revision, asked.Revisions = h.revisions(inputsOf(h.app, sync.Artifact.Digest))
 	for _, id := range setOf(sync.Resources).IDs() {

@@ -90,6 +90,7 @@ func (b *Bootstrap) settle(before install.Options) (install.Options, error) {
 	o.Registry, o.Tag = cmp.Or(o.Registry, before.Registry), cmp.Or(o.Tag, before.Tag, b.DefaultTag)
 	o.Profile, o.ImagePullSecret = cmp.Or(o.Profile, before.Profile), cmp.Or(o.ImagePullSecret, before.ImagePullSecret)
 	o.ControlNamespace = cmp.Or(o.ControlNamespace, before.ControlNamespace)
+	o.ApplicationFlags = before.ApplicationFlags
 	o.SourceReplicas = cmp.Or(o.SourceReplicas, before.SourceReplicas, 1)
 	if len(o.Components) == 0 {
 		o.Components = before.Components

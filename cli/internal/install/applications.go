@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -16,12 +17,55 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	"github.com/winchcd/winch/internal/application"
 )
 
-const controlNamespaceFlag = "--control-namespace="
+const (
+	controlNamespaceFlag = "--control-namespace="
+	// NamespacesFlag takes globs for the other namespaces whose Applications are handled.
+	NamespacesFlag = "--application-namespaces="
+	// HoldFlag has application-controller compare, and change nothing by itself.
+	HoldFlag = "--hold"
+	// carriedAnnotation tells Options.ApplicationFlags, which an upgrade keeps, from the flags that users patch in.
+	carriedAnnotation = "winch.dev/carried-flags"
+)
+
+func carriedFlagsOf(deployment *appsv1.Deployment) []string {
+	return slices.Collect(strings.FieldsSeq(deployment.Annotations[carriedAnnotation]))
+}
+
+// IsHeld reports whether application-controller's Deployment has the HoldFlag of an unfinished takeover.
+func IsHeld(deployment *appsv1.Deployment) bool {
+	return slices.Contains(carriedFlagsOf(deployment), HoldFlag)
+}
+
+// configureApplications gives application-controller's Deployment its flags.
+func configureApplications(deployment *unstructured.Unstructured, opts Options) {
+	flags := []any{controlNamespaceFlag + opts.controlNamespace()}
+	for _, flag := range opts.ApplicationFlags {
+		flags = append(flags, flag)
+	}
+	replaceArgument(deployment, controlNamespaceFlag, flags...)
+	if len(opts.ApplicationFlags) > 0 {
+		annotations := map[string]string{carriedAnnotation: strings.Join(opts.ApplicationFlags, " ")}
+		maps.Copy(annotations, deployment.GetAnnotations())
+		deployment.SetAnnotations(annotations)
+	}
+}
 
 func (o Options) controlNamespace() string {
 	return cmp.Or(o.ControlNamespace, argov1.DefaultControlNamespace)
+}
+
+// HandlesApplicationsIn reports whether application-controller reconciles those of a namespace.
+func (o Options) HandlesApplicationsIn(namespace string) bool {
+	var others []string
+	for _, flag := range o.ApplicationFlags {
+		if patterns, found := strings.CutPrefix(flag, NamespacesFlag); found {
+			others = append(others, strings.Split(patterns, ",")...)
+		}
+	}
+	return application.IsHandled(namespace, o.controlNamespace(), others)
 }
 
 // controlNamespace holds users' Applications and credentials. So it is not labelled as Winch's, and no applier may delete it.
@@ -116,6 +160,9 @@ func (i Installer) surveyApplications(ctx context.Context, opts Options) (Option
 	installed, err := i.applicationController(ctx, opts.Namespace)
 	if installed != nil {
 		opts.ControlNamespace = cmp.Or(opts.ControlNamespace, controlNamespaceOf(installed))
+		if opts.ApplicationFlags == nil {
+			opts.ApplicationFlags = carriedFlagsOf(installed)
+		}
 	}
 	opts.ControlNamespace = opts.controlNamespace()
 	if err != nil || i.ReplacesArgoCD {

@@ -95,7 +95,7 @@ func survey(ctx context.Context, kube kubernetes.Interface, opts Options) (profi
 			return "", fmt.Errorf("this cluster already runs Winch in namespace %[1]s, and a second one would fight it: upgrade it with --namespace %[1]s", deployment.Namespace)
 		default:
 			// After a change of profile that stopped half-way, the stricter one counts.
-			if profile == "" || profile == defaultProfile {
+			if profile == "" || profile == DefaultProfile {
 				profile = deployment.Labels[profileLabel]
 			}
 			if !slices.Contains(opts.Components, deployment.Name) {
@@ -104,9 +104,9 @@ func survey(ctx context.Context, kube kubernetes.Interface, opts Options) (profi
 		}
 	}
 	// One controller of the default profile would make every tenant cluster-admin.
-	profile = cmp.Or(opts.Profile, profile, defaultProfile)
+	profile = cmp.Or(opts.Profile, profile, DefaultProfile)
 	for _, deployment := range leftOut {
-		if has := cmp.Or(deployment.Labels[profileLabel], defaultProfile); has != profile {
+		if has := cmp.Or(deployment.Labels[profileLabel], DefaultProfile); has != profile {
 			return "", fmt.Errorf("%s would go on running with profile %s: add it to --components, or delete its Deployment", deployment.Name, has)
 		}
 	}

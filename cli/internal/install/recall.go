@@ -31,7 +31,7 @@ func Recall(deployments []appsv1.Deployment, namespace string) Options {
 			continue
 		}
 		opts.Components = append(opts.Components, d.Name)
-		if profile := d.Labels[profileLabel]; profile != "" && profile != defaultProfile {
+		if profile := d.Labels[profileLabel]; profile != "" && profile != DefaultProfile {
 			opts.Profile = profile
 		}
 		pod := d.Spec.Template.Spec
@@ -45,7 +45,7 @@ func Recall(deployments []appsv1.Deployment, namespace string) Options {
 			opts.ImagePullSecret = pod.ImagePullSecrets[0].Name
 		}
 		if d.Name == ApplicationController {
-			opts.ControlNamespace = controlNamespaceOf(d)
+			opts.ControlNamespace, opts.ApplicationFlags = controlNamespaceOf(d), carriedFlagsOf(d)
 		}
 		if d.Name == "source-controller" && d.Spec.Replicas != nil {
 			opts.SourceReplicas = int(*d.Spec.Replicas)

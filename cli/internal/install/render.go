@@ -82,7 +82,9 @@ func adjust(object *unstructured.Unstructured, opts Options) error {
 	if !opts.includes(notifier) {
 		replaceArgument(object, "--events-addr=")
 	}
-	replaceArgument(object, controlNamespaceFlag, controlNamespaceFlag+opts.controlNamespace())
+	if object.GetName() == ApplicationController {
+		configureApplications(object, opts)
+	}
 	if opts.ImagePullSecret == "" {
 		return nil
 	}
@@ -120,7 +122,7 @@ func overlay(opts Options) (filesys.FileSystem, error) {
 	}
 	kustomization := types.Kustomization{
 		Namespace: opts.Namespace,
-		Resources: []string{"../manifests/profiles/" + cmp.Or(opts.Profile, defaultProfile)},
+		Resources: []string{"../manifests/profiles/" + cmp.Or(opts.Profile, DefaultProfile)},
 		Replicas:  []types.Replica{{Name: "source-controller", Count: int64(opts.SourceReplicas)}},
 	}
 	if opts.includes(ApplicationController) {

@@ -22,7 +22,6 @@ import (
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/cli/internal/install"
-	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/application/project"
 	"github.com/winchcd/winch/internal/plan"
 )
@@ -43,7 +42,6 @@ type argoInspection struct {
 	project   func(name string) (project.Project, error)
 	// secrets holds those that have a type, by that.
 	secrets    map[string][]corev1.Secret
-	settings   *application.Settings
 	parameters map[string]parameter
 	// impersonates is true if Argo CD syncs as a project's ServiceAccount.
 	impersonates bool

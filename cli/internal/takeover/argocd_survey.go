@@ -106,6 +106,7 @@ func (a *ArgoCD) workloads() []workload {
 }
 
 func (a *ArgoCD) readCRDs(ctx context.Context) error {
+	a.crds = nil
 	for _, name := range argov1.CRDNames() {
 		crd := new(unstructured.Unstructured)
 		crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind(crdKind))

@@ -83,9 +83,6 @@ func (s *source) noteCluster(ctx context.Context, consulted template.Consulted, 
 }
 
 func (s *source) chartRequest(ctx context.Context, settings *argov1.Helm) (request template.FlatRequest, err error) {
-	if settings.Version != "" && settings.Version != "v3" {
-		return request, s.unsupported("helm.version %q", settings.Version)
-	}
 	request = template.FlatRequest{
 		Folder: s.dir, IsPackage: s.isPackage,
 		Release: template.Release{

@@ -78,8 +78,6 @@ func (s *source) detect(files *render.Reads) (argov1.SourceType, error) {
 		given = append(given, argov1.SourceDirectory)
 	}
 	switch {
-	case hasPlugin(s.spec):
-		return argov1.SourcePlugin, nil
 	case len(given) > 1:
 		return "", fmt.Errorf("it has settings for both %s and %s, and can be rendered in only one way", given[0], given[1])
 	case len(given) == 1:
@@ -103,9 +101,4 @@ func hasSettings[T any](block *T) bool {
 	}
 	encoded, _ := json.Marshal(block) // The whole source has been encoded before.
 	return string(encoded) != "{}" && string(encoded) != `{"jsonnet":{}}`
-}
-
-// hasPlugin is true of an empty block too, which asks Argo CD to find the plugin.
-func hasPlugin(spec argov1.Source) bool {
-	return spec.Plugin != nil && len(spec.Plugin.Raw) > 0 && string(spec.Plugin.Raw) != "null"
 }

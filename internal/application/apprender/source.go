@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/helm/template"
 	"github.com/winchcd/winch/internal/lifecycle"
 	"github.com/winchcd/winch/internal/render"
+	"github.com/winchcd/winch/internal/support"
 )
 
 // own stands for a source's own repository where a ref could be.
@@ -81,7 +81,7 @@ func (s *source) blame(err error) error {
 
 func (s *source) render(ctx context.Context) (*output, error) {
 	if onlyReferred(s.spec) {
-		if hasPlugin(s.spec) {
+		if support.HasPlugin(s.spec) {
 			return nil, s.unsupported("plugin")
 		}
 		return &output{}, nil
@@ -96,23 +96,24 @@ func (s *source) render(ctx context.Context) (*output, error) {
 	if err := s.override(files); err != nil {
 		return nil, err
 	}
+	if fields := support.SourceFields(s.spec); len(fields) > 0 {
+		return nil, s.unsupported("%s", fields[0])
+	}
 	sourceType, err := s.detect(files)
 	if err != nil {
 		return nil, err
 	}
 	var how render.Application
 	switch sourceType {
-	case argov1.SourcePlugin:
-		return nil, s.unsupported("plugin")
 	case argov1.SourceHelm:
 		return s.renderChart(ctx, files)
 	case argov1.SourceKustomize:
-		how.Kustomize, err = s.kustomize(ctx)
-	case argov1.SourceDirectory:
+		how.Kustomize = s.kustomize(ctx)
+	default:
 		how.Directory = s.directory(ctx)
 	}
-	if err = cmp.Or(err, s.failure); err != nil {
-		return nil, err
+	if s.failure != nil {
+		return nil, s.failure
 	}
 	built, err := s.engine.Build(ctx, files, s.dir, how)
 	if err != nil {
@@ -145,23 +146,8 @@ func (s *source) directory(ctx context.Context) *argov1.Directory {
 	return settings
 }
 
-func (s *source) kustomize(ctx context.Context) (*argov1.Kustomize, error) {
+func (s *source) kustomize(ctx context.Context) *argov1.Kustomize {
 	settings := cmp.Or(s.spec.Kustomize.DeepCopy(), &argov1.Kustomize{})
-	switch {
-	case settings.Version != "":
-		return nil, s.unsupported("kustomize.version")
-	case settings.KubeVersion != "":
-		return nil, s.unsupported("kustomize.kubeVersion, which is for Helm chart inflation,")
-	case len(settings.APIVersions) > 0:
-		return nil, s.unsupported("kustomize.apiVersions, which is for Helm chart inflation,")
-	}
-	for i, patch := range settings.Patches {
-		for option := range patch.Options {
-			if !slices.Contains([]string{"allowNameChange", "allowKindChange"}, option) {
-				return nil, s.unsupported("kustomize.patches[%d].options.%s", i, option)
-			}
-		}
-	}
 	for i, image := range settings.Images {
 		settings.Images[i] = s.expand(ctx, image)
 	}
@@ -173,5 +159,5 @@ func (s *source) kustomize(ctx context.Context) (*argov1.Kustomize, error) {
 			settings.CommonAnnotations[key] = s.expand(ctx, value)
 		}
 	}
-	return settings, nil
+	return settings
 }

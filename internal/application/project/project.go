@@ -48,7 +48,7 @@ func (p Project) errorf(format string, args ...any) error {
 
 // Admit checks an Application's own namespace and its destination, and that the project asks for nothing unsupported.
 func (p Project) Admit(app *argov1.Application, cluster destination.Cluster) error {
-	if integrity := p.Spec.SourceIntegrity; integrity != nil && string(integrity.Raw) != "{}" {
+	if p.HasSourceIntegrity() {
 		return p.errorf("%w", lifecycle.Unsupported("spec.sourceIntegrity"))
 	}
 	if err := p.AdmitNamespace(app.Namespace); err != nil {
@@ -58,6 +58,11 @@ func (p Project) Admit(app *argov1.Application, cluster destination.Cluster) err
 		return p.errorf("%w", err)
 	}
 	return nil
+}
+
+// HasSourceIntegrity reports whether the project asks for a verification that Winch does not make.
+func (p Project) HasSourceIntegrity() bool {
+	return p.Spec.SourceIntegrity != nil && string(p.Spec.SourceIntegrity.Raw) != "{}"
 }
 
 // AdmitNamespace checks the namespace of an Application or an ApplicationSet.
