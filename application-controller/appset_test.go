@@ -252,3 +252,25 @@ func TestSetIsQuietAndRefreshesOnRequest(t *testing.T) {
 		return e.Resource != "applications" || e.Subresource != "" || e.Verb == "get" || e.Verb == "list"
 	}), []controlplane.AuditEntry{})
 }
+
+func TestSetKeepsItsApplicationsWhenOneCommitMovesTheirFoldersAndItsPattern(t *testing.T) {
+	f := newFixture(t)
+	const toControl = `destination: {name: in-cluster, namespace: "@control@"}`
+	tree := func(folder string) files {
+		template := strings.NewReplacer(`path: "{{name}}"`, `path: "{{path}}"`, "{{name}}", "{{path.basename}}").Replace(folderTemplate)
+		return files{
+			folder + "/a/map.yaml": configMap("a", "1"),
+			"root/set.yaml": `{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: "@ns@-set"}, spec: {` +
+				strings.Replace(everyFolder, "*", folder+"/*", 1) + ", " + template + "}}",
+		}
+	}
+	commit := f.commit(tree("apps"))
+	f.app("root", inFolder("root")+toControl+"\nsyncPolicy: null")
+	f.ended(f.operate("root", "{sync: {}}"), argov1.OperationSucceeded)
+	before := f.synced("a", commit)
+
+	commit = f.commit(tree("services"))
+	f.setSays("set", "ResourcesUpToDate", "False", "Before deleting @ns@-a", "@ns@-root to apply")
+	f.ended(f.operate("root", "{sync: {}}"), argov1.OperationSucceeded)
+	f.Equal("the Application's UID", f.synced("a", commit).UID, before.UID)
+}

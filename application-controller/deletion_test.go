@@ -122,6 +122,11 @@ func TestAnObjectThatMovesIsHandedOver(t *testing.T) {
 	f.ended(f.operate("two", "{sync: {}}"), argov1.OperationSucceeded)
 	f.synced("one", revision)
 
+	// A successor that cannot even be compared yet holds the deletion.
+	tree["root/one.yaml"] = f.appManifest("renamed", inFolder("one")+"project: mistyped", cascade)
+	f.commit(tree)
+	f.reports("renamed", argov1.InvalidSpecError, "mistyped")
+	f.prunePending("one", "@ns@-renamed")
 	tree["root/one.yaml"] = f.appManifest("renamed", inFolder("one"), cascade)
 	revision = f.commit(tree)
 	f.appGoes("one")
@@ -170,4 +175,49 @@ func TestASharedObjectIsReportedAndANamespaceInUseIsKept(t *testing.T) {
 	f.appGoes("one")
 	f.valueIs("both", "2")
 	inner.Exists("Namespace", inner.NS)
+}
+
+func TestARootThatRendersItselfAndItsProjectIsDeleted(t *testing.T) {
+	f := newFixture(t)
+	const spec = `{project: "@ns@", source: {repoURL: "@repo@", path: root}, destination: {name: in-cluster, namespace: "@control@"}}`
+	const project = `{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: "@ns@", finalizers: [` + cascade + `]},
+  spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}]}}`
+	revision := f.commit(files{
+		"root/self.yaml": f.appManifest("root", spec, cascade), "root/project.yaml": project,
+		"root/early.yaml": configMap("@ns@-early", "1", "argocd.argoproj.io/sync-wave: '-1'"),
+	})
+	f.declare(project)
+	f.app("root", spec, cascade)
+	f.synced("root", revision)
+	f.deleteApp("root")
+	f.appGoes("root")
+	f.control.Absent("ConfigMap", f.name("early"))
+	f.control.Goes(argov1.AppProjectKind, f.NS)
+}
+
+func TestPruneLastWaitsForHealth(t *testing.T) {
+	f := newFixture(t)
+	f.app("web", "")
+	f.synced("web", f.commit(files{"app/all.yaml": configMap("soon", "1") + configMap("last", "1", "argocd.argoproj.io/sync-options: PruneLast=true")}))
+	revision := f.commit(files{"app/all.yaml": workload("web", "web:1")})
+	f.Goes("ConfigMap", "soon")
+	f.prunePending("web", "ConfigMap/@ns@/last", "PruneLast")
+	f.Exists("ConfigMap", "last")
+	f.RollOut("web", 1)
+	f.synced("web", revision)
+	f.Goes("ConfigMap", "last")
+}
+
+func TestAStrangerThatLostItsProjectHoldsNoPrune(t *testing.T) {
+	f := newFixture(t)
+	f.declare(`{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: "@ns@"}, spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}]}}`)
+	revision := f.commit(files{"one/all.yaml": configMap("a", "1") + configMap("b", "1"), "two/all.yaml": configMap("c", "1")})
+	f.app("one", inFolder("one"))
+	f.app("two", inFolder("two")+"project: '@ns@'")
+	f.synced("one", revision)
+	f.synced("two", revision)
+	f.control.Remove(argov1.AppProjectKind, f.NS)
+	f.reports("two", argov1.InvalidSpecError, "there is no AppProject")
+	f.commit(files{"one/all.yaml": configMap("a", "1"), "two/all.yaml": configMap("c", "1")})
+	f.Goes("ConfigMap", "b")
 }

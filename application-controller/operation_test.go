@@ -109,3 +109,17 @@ func TestAnOperationRunsHooksOnceAndCanBeTerminated(t *testing.T) {
 	f.ended(f.operationEnds("web"), argov1.OperationFailed, "terminated by ann")
 	f.Goes("Job", "migrate")
 }
+
+func TestARetryEndsWhenTheSpecNoLongerRendersIt(t *testing.T) {
+	f := newFixture(t)
+	const policy = "syncPolicy: {retry: {limit: -1, backoff: {duration: 1s, factor: 1}}}\n"
+	f.commit(files{"app/all.yaml": configMap("a", "1")})
+	f.app("web", policy+"destination: {name: in-cluster, namespace: '@ns@-mistyped'}")
+	f.edit("web", "operation: {sync: {}}")
+	f.await("web", func(app *application) error {
+		return testenv.Want(app.Status.OperationState != nil && app.Status.OperationState.RetryCount > 0, "a retry")
+	})
+	f.app("web", policy)
+	f.ended(f.operationEnds("web"), argov1.OperationFailed)
+	f.Absent("ConfigMap", "a")
+}

@@ -191,3 +191,35 @@ func TestRolloutStopsAtAFailedSyncAndIsDeletedInReverse(t *testing.T) {
 	f.control.Goes(setKind, f.name("set"))
 	f.Absent("ConfigMap", "a", "b")
 }
+
+func TestRolloutReplacesASyncThatWaitsAndWithdrawsOneThatHasNotBegun(t *testing.T) {
+	f := newFixture(t)
+	project := func(windows string) {
+		f.declare(`{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: "@ns@"},
+  spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}], syncWindows: [` + windows + `]}}`)
+	}
+	tree := func(image string) files {
+		return files{"a/all.yaml": workload("web", image) + configMap("late", image, "argocd.argoproj.io/sync-wave: '1'"), "b/all.yaml": configMap("b", image)}
+	}
+	project(`{kind: deny, schedule: "* * * * *", duration: 1h, applications: ["@ns@-b"]}`)
+	f.commit(tree("web:broken"))
+	f.set("set", listOf("a", "b"), strings.Replace(folderTemplate, "project: default", `project: "@ns@"`, 1), inSteps("AllAtOnce", "folder", "a", "b"))
+	imageBecomes := func(image string) {
+		f.Becomes("Deployment", "web", image, "spec", "template", "spec", "containers", "0", "image")
+	}
+	imageBecomes("web:broken")
+
+	commit := f.commit(tree("web:fixed"))
+	imageBecomes("web:fixed")
+	f.RollOut("web", 1)
+	f.rolloutIs("set", commit, "Healthy Pending")
+
+	f.RollOut("web", 0)
+	f.rolloutIs("set", commit, "Progressing Waiting")
+	f.control.Becomes(appKind, f.name("b"), "<nil>", "operation")
+	project("")
+	f.refresh("b")
+	f.Absent("ConfigMap", "b")
+	f.RollOut("web", 1)
+	f.Becomes("ConfigMap", "b", "web:fixed", "data", "value")
+}

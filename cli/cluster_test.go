@@ -104,6 +104,7 @@ func TestClusterAddListAndRemove(t *testing.T) {
 	h.mayRead(kube, map[string]bool{"": false, "default": false, "shop": true, "cart": true})
 	h.cluster("add spoke -n shop").succeeds()
 	h.cluster("add spoke --label tier=1").succeeds("the namespaces shop")
+	h.cluster("add spoke --name other --address https://spoke.invalid").fails("registered already", "--address "+h.spoke.Config.Host)
 	h.mayRead(kube, map[string]bool{"": false, "shop": true, "cart": false})
 	again, _ := h.stored()
 	h.hub.Equal("whether the token is the first", again == token, true)

@@ -54,15 +54,18 @@ spec:
 func (s site) addsApplications(t *testing.T) {
 	s.runPods(t, s.winch(t, installLine+withApplications+" --control-namespace apps"), install.ApplicationController).succeeds("Namespace/apps created")
 	s.wantRights(t, map[string]bool{
-		"application-controller watch apps/deployments others":            true,
-		"application-controller create apps/deployments others":           false,
-		"application-controller update coordination.k8s.io/leases gitops": true,
-		"notification-controller patch argoproj.io/applicationsets apps":  true,
-		"notification-controller patch argoproj.io/appprojects apps":      false,
-		"view list argoproj.io/appprojects others":                        true,
-		"edit create argoproj.io/applications others":                     true,
-		"admin create argoproj.io/appprojects others":                     false,
-		"admin patch argoproj.io/applications/status others":              false,
+		"application-controller watch apps/deployments others":                        true,
+		"application-controller create apps/deployments others":                       false,
+		"application-controller update coordination.k8s.io/leases gitops":             true,
+		"application-controller patch argoproj.io/applications/status apps":           true,
+		"application-controller create source.toolkit.fluxcd.io/gitrepositories apps": true,
+		"application-controller impersonate /serviceaccounts others":                  true,
+		"notification-controller patch argoproj.io/applicationsets apps":              true,
+		"notification-controller patch argoproj.io/appprojects apps":                  false,
+		"view list argoproj.io/appprojects others":                                    true,
+		"edit create argoproj.io/applications others":                                 true,
+		"admin create argoproj.io/appprojects others":                                 false,
+		"admin patch argoproj.io/applications/status others":                          false,
 	})
 	s.winch(t, "check -n gitops").succeeds("winch-application-status is in force")
 

@@ -120,4 +120,3 @@ func (m *argoMigrator) plan(ctx context.Context) (*takeover.ArgoCDPlan, error) {
 	}
 	return plan, m.weigh(m.app, plan.Steps(), objections)
 }
-

@@ -45,13 +45,14 @@ type fluxSite struct {
 	stuck   atomic.Value
 	mu      sync.Mutex
 	running map[string]*controlplane.Controller
+	args    map[string][]string
 }
 
 func newFluxSite(t *testing.T) *fluxSite {
 	cluster, err := controlplane.Start(t.Context(), controlplane.Options{ControllerManager: true, Audit: true})
 	check(t, err)
 	t.Cleanup(cluster.Stop)
-	s := &fluxSite{Env: &testenv.Env{Cluster: cluster}, running: map[string]*controlplane.Controller{}}
+	s := &fluxSite{Env: &testenv.Env{Cluster: cluster}, running: map[string]*controlplane.Controller{}, args: map[string][]string{}}
 	s.Client, err = client.NewWithWatch(cluster.Config, client.Options{Scheme: testenv.Scheme()})
 	check(t, err)
 	user, err := cluster.User("migrator", controlplane.AdminGroup)
@@ -182,9 +183,12 @@ func (s *fluxSite) runPods(t *testing.T, asProcesses bool) {
 func (s *fluxSite) runController(ctx context.Context, name string, args []string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.running[name] != nil {
+	if earlier := s.running[name]; earlier != nil && slices.Equal(s.args[name], args) {
 		return nil
+	} else if earlier != nil {
+		earlier.Kill()
 	}
+	s.args[name] = slices.Clone(args)
 	root, err := controlplane.ProjectRoot()
 	if err != nil {
 		return err

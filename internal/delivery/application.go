@@ -24,10 +24,14 @@ type Application struct {
 	// Prepare runs before a sync's first step. Unprepared is true if it has work, so that no sync is a formality.
 	Prepare    func(ctx context.Context, render *Render) error
 	Unprepared bool
+	// Inherited is true if Argo CD's last sync was of the head, so that whatever differs is drift.
+	Inherited bool
 	// Confirmed is when a person last confirmed the deletions that were waiting.
 	Confirmed time.Time
 	// Needed says why an object must outlast something else that is being deleted, or returns "".
 	Needed func(inventory.ID) string
+	// Project is the Application's own, without which it can delete nothing more. It is zero in another cluster.
+	Project inventory.ID
 }
 
 // Order is a sync that waits its turn, and is pinned to no diff.
@@ -42,12 +46,24 @@ type Order struct {
 
 var errAutomated = errors.New("automated sync would undo it: turn spec.syncPolicy.automated off first")
 
-// takeOrder starts the sync that was ordered, once no other is running.
+// MayStart reports whether an ordered sync need not wait for the latest. An automatic one
+// takes the place of another, which may be waiting for a health that only it can bring.
+func MayStart(status *meta.Delivery, automatic bool) bool {
+	if len(status.Syncs) == 0 || status.Syncs[0].Result != meta.ResultRunning {
+		return true
+	}
+	return automatic && status.Syncs[0].Trigger == meta.TriggerAuto && !hookIsRunning(&status.Syncs[0])
+}
+
+// takeOrder starts the sync that was ordered, once it may.
 func (r *run) takeOrder(ctx context.Context) {
-	if r.Application == nil || r.Application.Order == nil || (r.latest() != nil && r.latest().Result == meta.ResultRunning) {
+	if r.Application == nil || r.Application.Order == nil {
 		return
 	}
 	order := r.Application.Order
+	if !MayStart(r.Status, order.Record.Trigger == meta.TriggerAuto) {
+		return
+	}
 	if order.Record.Trigger == meta.TriggerAuto && !r.Windows.Open(time.Now(), false) {
 		return
 	}
@@ -90,6 +106,10 @@ func (r *run) isInSync(ctx context.Context, gated bool) bool {
 	switch {
 	case r.Application.Unprepared || (op != nil && op.Result == meta.ResultRunning):
 		return false
+	case op == nil && r.Application.Inherited:
+		return true
+	case op == nil && len(r.known) > 0:
+		// What was adopted may have leftovers that only a sync would prune.
 	case !gated && ((op != nil && !succeeded(op)) || !r.target.hasHooks(meta.PhasePreSync, meta.PhaseSync, meta.PhasePostSync)):
 		return false
 	}
@@ -133,7 +153,10 @@ func (r *run) retryIfDue(ctx context.Context) error {
 	render := r.target
 	if render == nil || !newest {
 		var err error
-		if render, err = r.load(ctx, failed); err != nil {
+		if render, err = r.load(ctx, failed); errors.Is(err, errInputsChanged) {
+			r.finish(ctx, failed, meta.ResultSuperseded, failed.Reason, failed.Message+"; it is not tried again, because "+errInputsChanged.Error())
+			return nil
+		} else if err != nil {
 			r.lookAgain(unavailableRetry)
 			return r.fail(meta.ArtifactFailedReason, err)
 		}

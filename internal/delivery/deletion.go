@@ -43,11 +43,22 @@ func (d *Driver) Delete(ctx context.Context, in *Input, awaitTermination bool) (
 	return r.end(ctx, err)
 }
 
+func hasDeleteHooksOnRecord(op *meta.SyncRecord) bool {
+	return op.Applied != "" || op.Trigger == meta.TriggerDeletion
+}
+
+// KnowsDeleteHooks is false if no sync says which they are. An Application's are then those of Input.Head, if that is given.
+func KnowsDeleteHooks(status *meta.Delivery) bool {
+	return slices.ContainsFunc(status.Syncs, func(op meta.SyncRecord) bool { return len(op.Resources) == 0 && hasDeleteHooksOnRecord(&op) })
+}
+
 // beginDeletion starts a deletion whose hooks are those of the last render that reached the cluster.
 func (r *run) beginDeletion(ctx context.Context, op meta.SyncRecord) *meta.SyncRecord {
 	op.Trigger = meta.TriggerDeletion
-	if last := r.find(func(op *meta.SyncRecord) bool { return op.Applied != "" }); last != nil {
+	if last := r.find(hasDeleteHooksOnRecord); last != nil {
 		op.Artifact, op.Digest, op.DeleteHooks = last.Artifact, last.Digest, last.DeleteHooks
+	} else if r.Application != nil && r.Head != nil {
+		op.Artifact, op.Digest, op.DeleteHooks = r.Head.Artifact, r.Head.Digest, r.Head.hasHooks(meta.PhasePreDelete, meta.PhasePostDelete)
 	}
 	return r.begin(ctx, op)
 }
@@ -101,8 +112,35 @@ func (r *run) delete(ctx context.Context, op *meta.SyncRecord, awaitTermination 
 			return err
 		}
 	}
-	_, err := r.deleteObjects(ctx, op, awaitTermination, nil)
-	return err
+	if done, err := r.deleteObjects(ctx, op, awaitTermination, nil); !done {
+		return err
+	}
+	return r.deleteProject(ctx, op)
+}
+
+// ownProject returns the Application's own project, if that is among its objects.
+func (r *run) ownProject() inventory.Set {
+	if r.Application == nil {
+		return nil
+	}
+	return r.known.Without(r.known.Without(inventory.Set{r.Application.Project.Key(): ""}))
+}
+
+// deleteProject does not wait for it to go, since it may in turn be waiting for the Application.
+func (r *run) deleteProject(ctx context.Context, op *meta.SyncRecord) error {
+	project := r.ownProject()
+	if len(project) == 0 {
+		return nil
+	}
+	// No later pass could tell that the rest has gone.
+	if err := r.checkpoint(ctx); err != nil {
+		return err
+	}
+	pruned, err := r.remove(ctx, op, project, nil)
+	if pruned.pending && err == nil {
+		r.outcome.Waiting = r.outcome.PrunePending.Message
+	}
+	return r.fail(kustomizev1.PruneFailedReason, err)
 }
 
 // weighDeleteHooks keeps a rename from tearing down what lives on under the new name.
@@ -147,7 +185,8 @@ func neededBy(steps []plan.Step) func(inventory.ID) string {
 // deleteObjects reports whether everything that will be deleted has been.
 func (r *run) deleteObjects(ctx context.Context, op *meta.SyncRecord, awaitTermination bool, keep func(inventory.ID) string) (bool, error) {
 	r.outcome.PrunePending = Note{}
-	stale := r.known
+	// A wave with the applier itself in it would never be gone.
+	stale := r.known.Without(r.ownProject()).Without(inventory.Set{r.Self.Key(): ""})
 	if keep != nil {
 		stale = stale.Without(r.hooksOf(func(other *meta.SyncRecord) bool { return other.ID == op.ID }))
 	}
@@ -156,7 +195,7 @@ func (r *run) deleteObjects(ctx context.Context, op *meta.SyncRecord, awaitTermi
 	}
 	pruned, err := r.remove(ctx, op, stale, keep)
 	r.known = r.known.Without(stale).With(pruned.Remaining).With(pruned.Terminating)
-	terminating := len(pruned.Terminating.Without(inventory.Set{r.Self.Key(): ""}))
+	terminating := len(pruned.Terminating)
 	switch {
 	case err != nil:
 		r.lookAgain(unavailableRetry)

@@ -81,6 +81,12 @@ func (r *run) awaitObjects(ctx context.Context, op *meta.SyncRecord, what string
 	return healthy, err
 }
 
+// isHealthy is false if the health of the applied objects cannot be read. A paused one is not waited for.
+func (r *run) isHealthy(ctx context.Context) bool {
+	report, err := r.Applier.HealthOf(ctx, false, false, r.counts)
+	return err == nil && !slices.ContainsFunc(report.Unhealthy, func(u apply.Unhealthy) bool { return !u.Paused })
+}
+
 // counts reports whether an object's health is part of the applier's. The applier's own object would wait for itself.
 func (r *run) counts(m plan.Manifest) bool { return !m.IgnoreHealth && m.ID != r.Self }
 

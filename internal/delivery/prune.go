@@ -121,6 +121,7 @@ func (r *run) removeUnclaimed(
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	var pending atomic.Bool
+	unhealthy := r.Application != nil && op.Trigger != meta.TriggerDeletion && !r.isHealthy(ctx)
 	report, err := r.Applier.Prune(ctx, apply.PruneRequest{
 		Stale: stale, OwnerDeleted: op.Trigger == meta.TriggerDeletion, Confirmed: r.overrides(op), Depth: neighbours.depth,
 		Keep: func(id inventory.ID, live *unstructured.Unstructured) string {
@@ -136,6 +137,10 @@ func (r *run) removeUnclaimed(
 					pending.Store(true)
 					return reason
 				}
+			}
+			if unhealthy && r.Applier.Policy.PrunesLast(live) {
+				pending.Store(true)
+				return "PruneLast=true has it wait until the other objects are healthy"
 			}
 			if occupant := occupants.occupant(id, live); occupant != nil {
 				if occupant.Leaving && (!occupant.Ancestor || time.Since(op.StartedAt.Time) < ancestorPatience) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 )
@@ -136,6 +137,19 @@ func (p *Policy) handControls(desired, live *unstructured.Unstructured, entry me
 		{"metadata", "annotations", meta.SyncOptionsAnnotation},
 		restartedAt,
 	}
+	controls := fieldpath.NewSet()
+	if live.GroupVersionKind().Group == argov1.GroupVersion.Group {
+		fields.Iterate(func(path fieldpath.Path) {
+			if name := path[0].FieldName; name != nil && *name == "operation" {
+				controls.Insert(path)
+			}
+		})
+		for _, key := range []string{
+			argov1.RefreshAnnotation, argov1.ApplicationSetRefreshAnnotation, argov1.SkipReconcileAnnotation, argov1.DeletionApprovedAnnotation,
+		} {
+			paths = append(paths, []string{"metadata", "annotations", key})
+		}
+	}
 	for _, key := range []string{kustomizev1.PruneKey, kustomizev1.ForceKey} {
 		paths = append(paths, []string{"metadata", "annotations", key}, []string{"metadata", "labels", key})
 	}
@@ -145,7 +159,6 @@ func (p *Policy) handControls(desired, live *unstructured.Unstructured, entry me
 	if isToolkitKind(desired) {
 		paths = append(paths, []string{"spec", "suspend"})
 	}
-	controls := fieldpath.NewSet()
 	for _, names := range paths {
 		path := make(fieldpath.Path, len(names))
 		for i := range names {

@@ -121,11 +121,14 @@ func (t Tracking) disowns(live *unstructured.Unstructured) bool {
 // For one that is not rendered, only an annotation that names the object itself will do, since it is then pruned.
 func (p *Policy) Adoptable(live *unstructured.Unstructured, rendered bool) bool {
 	id := idOf(live)
-	switch _, itself := trackedBy(live); {
+	switch instance, itself := trackedBy(live); {
 	case p.OwnerOf(live).Name != "" || p.IsHook(live):
 		return false
 	case id.IsCRD():
 		return rendered && slices.ContainsFunc(live.GetManagedFields(), isArgos)
+	case instance == "" && !slices.ContainsFunc(live.GetManagedFields(), isArgos):
+		// Helm charts set the same label.
+		return false
 	case !rendered && (!itself || (id.IsNamespace() && id.Name == p.CreatedNamespace())):
 		return false
 	}

@@ -135,11 +135,15 @@ type Inputs struct {
 	// Charts are the dependencies that were fetched for charts. source-controller keeps them too.
 	// +optional
 	Charts []ChartInput `json:"charts,omitempty"`
+
+	// Signers are the project's keys, one of which had signed each Git revision.
+	// +optional
+	Signers []string `json:"signers,omitempty"`
 }
 
 // ChartDependency is a chart that another needs, and does not hold.
 type ChartDependency struct {
-	// Repository is as the chart gives it.
+	// Repository is as the chart gives it. In status, a login in it is masked.
 	Repository string `json:"repository"`
 
 	// Name is the chart's.
@@ -153,6 +157,10 @@ type ChartDependency struct {
 // ChartInput is a dependency, and what was fetched for it.
 type ChartInput struct {
 	ChartDependency `json:",inline"`
+
+	// From is the repository's URL, with any alias resolved.
+	// +optional
+	From string `json:"from,omitempty"`
 
 	// Artifact is the packaged chart.
 	Artifact meta.ArtifactReference `json:"artifact"`

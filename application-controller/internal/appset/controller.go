@@ -65,6 +65,7 @@ type memory struct {
 	yield *yield
 	// refreshing is when the refresh that is under way was asked for.
 	refreshing time.Time
+	deleting   doubt
 	// written has the writes to Applications that the cache may not show yet.
 	written map[string]*application
 	// heard has the revision of each source of a rollout's Applications, and heardAt is when one last changed.

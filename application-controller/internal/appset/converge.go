@@ -63,6 +63,16 @@ func (r *run) converge(ctx context.Context, rules *rules, world *world) (converg
 	}
 	maps.DeleteFunc(unwanted, func(_ string, app *application) bool { return !rules.deletes || isLeaving(app) })
 	held := len(unwanted) > 0 && (stale || len(problems) > 0 || world.looking() || world.doubt() != nil)
+	var awaited string
+	if len(unwanted) == 0 {
+		r.deleting = doubt{}
+	} else if !held {
+		var err error
+		if awaited, err = r.awaitCommit(ctx, world, slices.Sorted(maps.Keys(unwanted))); err != nil {
+			return outcome, err
+		}
+		held = awaited != ""
+	}
 	if !held {
 		for _, name := range slices.Sorted(maps.Keys(unwanted)) {
 			note(name, deleteErrorReason, r.drop(ctx, rules, unwanted[name]))
@@ -78,6 +88,9 @@ func (r *run) converge(ctx context.Context, rules *rules, world *world) (converg
 		outcome.failure = lifecycle.Fail(reason, errors.New(text.List(problems, "; ")))
 	case len(leaving) > 0:
 		outcome.waiting = "Waiting for the deletion of " + text.List(leaving, ", ") + ", to be made again"
+	case awaited != "":
+		outcome.waiting = fmt.Sprintf("Before deleting %s, waiting for %s", text.List(slices.Sorted(maps.Keys(unwanted)), ", "), awaited)
+		r.lookAgain(r.engine.Options.RequeueDependency)
 	case world.looking():
 		outcome.waiting = "Waiting for the sources to be refreshed"
 	}

@@ -41,14 +41,14 @@ func (r *run) generate(ctx context.Context, world *world) error {
 			r.yield.due = time.Now().Add(failureLife)
 		case err == nil && result.RequeueAfter > 0:
 			r.yield.due = time.Now().Add(result.RequeueAfter)
-			// A listing grows old whether or not something else ran the generators meanwhile.
-			if last != nil && !expired && !last.due.IsZero() && last.due.Before(r.yield.due) {
-				r.yield.due = last.due
-			}
 		}
 	}
 	if r.yield.err == nil && !r.yield.due.IsZero() {
 		r.lookAgain(time.Until(r.yield.due))
+	}
+	// A listing grows old whether or not something else ran the generators meanwhile.
+	if due := r.pulls.Due(r.key); !due.IsZero() {
+		r.lookAgain(time.Until(due))
 	}
 	return r.yield.err
 }

@@ -81,7 +81,8 @@ func (o observation) member(step int) (m member, again time.Time) {
 			m.reads[strings.Join(followed, " ")] = inputs.Artifacts[i].Revision
 		}
 	}
-	m.ailing = o.failed() || app.Status.Health.Status == string(meta.HealthDegraded) || app.Status.Health.Status == string(meta.HealthProgressing)
+	m.ordered = isRolloutSync(app.Operation)
+	m.ailing = o.failed() || o.running() != nil || app.Status.Health.Status == string(meta.HealthDegraded) || app.Status.Health.Status == string(meta.HealthProgressing)
 	m.standing, m.detail = o.standing()
 	if m.standing == stuck && m.detail == driftDetail && o.automated().SelfHeal {
 		if again = app.Status.OperationState.FinishedAt.Add(healDelay); !o.now.Before(again) {
@@ -96,11 +97,12 @@ const driftDetail = "has drifted since its sync"
 func (o observation) standing() (standing, string) {
 	app, state := o.app, o.app.Status.OperationState
 	ready, compared := lifecycle.Ready(app), o.compared()
-	syncs := app.Status.Winch.Syncs
-	running := len(syncs) > 0 && syncs[0].Result == meta.ResultRunning
-	tried := state != nil && o.isForTarget(&state.Operation)
+	running, tried := o.running(), o.tried()
 	switch {
-	case running:
+	case running != nil && compared && running.Trigger == meta.TriggerAuto && running.Digest != o.headDigest() && !o.isForTarget(app.Operation):
+		// It may be waiting for a health that only the newer revision can bring.
+		return due, "is being synced to an earlier revision"
+	case running != nil:
 		return underWay, "is being synced"
 	case compared && isRolloutSync(app.Operation) && !o.isForTarget(app.Operation):
 		// What the operation still waits or retries for has been overtaken, perhaps by its fix.
@@ -141,7 +143,39 @@ func (o observation) compared() bool {
 		!slices.ContainsFunc(artifactsOf(inputs), func(artifact meta.ArtifactReference) bool { return !o.isNewest(artifact) })
 }
 
+func (o observation) running() *meta.SyncRecord {
+	if syncs := o.app.Status.Winch.Syncs; len(syncs) > 0 && syncs[0].Result == meta.ResultRunning {
+		return &syncs[0]
+	}
+	return nil
+}
+
+func (o observation) headDigest() string {
+	return cmp.Or(o.app.Status.Winch.Sync, &meta.SyncStatus{}).Digest
+}
+
+// lastWhole returns the last sync of all objects, or nil. A dry run, or a sync of a few, takes its place in operationState.
+func (o observation) lastWhole() *meta.SyncRecord {
+	syncs := o.app.Status.Winch.Syncs
+	if i := slices.IndexFunc(syncs, func(sync meta.SyncRecord) bool { return len(sync.Resources) == 0 && sync.Trigger != meta.TriggerInSync }); i >= 0 {
+		return &syncs[i]
+	}
+	return nil
+}
+
+// tried reports whether the rollout, or a person after it, has started a sync of the target.
+func (o observation) tried() bool {
+	state, last, claims := o.app.Status.OperationState, o.lastWhole(), o.app.Status.Winch.Claims
+	if state == nil || isRolloutSync(&state.Operation) {
+		return state != nil && o.isForTarget(&state.Operation)
+	}
+	return last != nil && claims != nil && last.Artifact.Digest == claims.Artifact && last.Digest == o.headDigest()
+}
+
 func (o observation) failed() bool {
+	if last := o.lastWhole(); last != nil && (last.Result == meta.ResultFailed || last.Result == meta.ResultTerminated) {
+		return true
+	}
 	state := o.app.Status.OperationState
 	return state != nil && (state.Phase == argov1.OperationFailed || state.Phase == argov1.OperationError) &&
 		(state.Operation.Sync == nil || !state.Operation.Sync.DryRun)

@@ -41,10 +41,12 @@ func TestStanding(t *testing.T) {
 		}
 	}
 	var (
-		differs  edit = func(o *observation) { o.app.Status.Sync.Status = "OutOfSync" }
-		unknown  edit = func(o *observation) { o.app.Status.Sync.Status = "Unknown" }
-		asking   edit = func(o *observation) { o.app.Operation = o.operation() }
-		running  edit = func(o *observation) { o.app.Status.Winch.Syncs = []meta.SyncRecord{{Result: meta.ResultRunning}} }
+		differs edit = func(o *observation) { o.app.Status.Sync.Status = "OutOfSync" }
+		unknown edit = func(o *observation) { o.app.Status.Sync.Status = "Unknown" }
+		asking  edit = func(o *observation) { o.app.Operation = o.operation() }
+		running edit = func(o *observation) {
+			o.app.Status.Winch.Syncs = []meta.SyncRecord{{Result: meta.ResultRunning, Trigger: meta.TriggerAuto}}
+		}
 		commit   edit = func(o *observation) { o.app.Status.Winch.Inputs[1].Artifacts[0].Revision = "sha1:c3" }
 		respec   edit = func(o *observation) { o.app.Spec.Destination.Namespace = "other" }
 		held     edit = func(o *observation) { o.app.Status.Winch.Rollback = &meta.RollbackHold{} }
@@ -53,38 +55,51 @@ func TestStanding(t *testing.T) {
 		leftover edit = func(o *observation) {
 			o.app.Status.Resources = []argov1.ResourceStatus{{Status: "Synced"}, {Status: "OutOfSync", RequiresPruning: true}}
 		}
-		failed, succeeded = ended(argov1.OperationFailed, time.Hour), ended(argov1.OperationSucceeded, time.Second)
+		// recorded leaves a whole sync of the head in the history, and something else in operationState.
+		recorded = func(result meta.Result) edit {
+			return func(o *observation) {
+				o.app.Status.Winch.Syncs = []meta.SyncRecord{{Result: result, Artifact: meta.ArtifactReference{Digest: "head"}}}
+				o.app.Status.OperationState = &argov1.OperationState{Phase: argov1.OperationSucceeded, FinishedAt: new(metav1.NewTime(o.now))}
+			}
+		}
+		rerender          edit = func(o *observation) { o.app.Status.Winch.Sync = &meta.SyncStatus{Digest: "another"} }
+		failed, succeeded      = ended(argov1.OperationFailed, time.Hour), ended(argov1.OperationSucceeded, time.Second)
 	)
 	for name, c := range map[string]struct {
 		edits []edit
 		want  standing
 	}{
-		"synced and healthy":               {nil, arrived},
-		"out of sync":                      {[]edit{differs}, due},
-		"not healthy":                      {[]edit{func(o *observation) { o.app.Status.Health.Status = "Progressing" }}, underWay},
-		"a spec that was not compared":     {[]edit{func(o *observation) { o.app.Generation++ }}, unseen},
-		"a commit that it has not heard":   {[]edit{func(o *observation) { o.app.Status.Winch.Claims.Artifact = "earlier" }}, unseen},
-		"a status that Argo CD wrote":      {[]edit{func(o *observation) { o.app.Status.Winch = argov1.EngineStatus{} }}, unseen},
-		"unreachable":                      {[]edit{unknown}, stuck},
-		"unreachable since its sync":       {[]edit{succeeded, unknown}, underWay},
-		"suspended":                        {[]edit{func(o *observation) { o.app.Annotations = map[string]string{argov1.SkipReconcileAnnotation: "true"} }}, stuck},
-		"asked":                            {[]edit{differs, asking}, asked},
-		"a person's operation":             {[]edit{differs, func(o *observation) { o.app.Operation = &argov1.Operation{} }}, asked},
-		"running, though nothing differs":  {[]edit{asking, running}, underWay},
-		"running when a commit comes":      {[]edit{differs, asking, running, commit}, underWay},
-		"retrying when a commit comes":     {[]edit{differs, asking, commit}, due},
-		"failed":                           {[]edit{differs, failed}, underWay},
-		"failed in its last hook":          {[]edit{failed}, underWay},
-		"failed, and a commit comes":       {[]edit{failed, commit}, due},
-		"failed, and the spec changes":     {[]edit{differs, failed, respec}, due},
-		"rolled back by a person":          {[]edit{differs, held}, underWay},
-		"held by an overtaken sync":        {[]edit{differs, succeeded, commit, held}, due},
-		"a leftover that is not pruned":    {[]edit{differs, leftover}, arrived},
-		"a leftover to prune":              {[]edit{prunes, differs, leftover}, due},
-		"a leftover that a sync has left":  {[]edit{prunes, differs, leftover, succeeded}, arrived},
-		"drift":                            {[]edit{differs, ended(argov1.OperationSucceeded, time.Hour)}, stuck},
-		"drift to heal":                    {[]edit{heals, differs, ended(argov1.OperationSucceeded, time.Hour)}, due},
-		"drift to heal, just after a sync": {[]edit{heals, differs, succeeded}, stuck},
+		"synced and healthy":                    {nil, arrived},
+		"out of sync":                           {[]edit{differs}, due},
+		"not healthy":                           {[]edit{func(o *observation) { o.app.Status.Health.Status = "Progressing" }}, underWay},
+		"a spec that was not compared":          {[]edit{func(o *observation) { o.app.Generation++ }}, unseen},
+		"a commit that it has not heard":        {[]edit{func(o *observation) { o.app.Status.Winch.Claims.Artifact = "earlier" }}, unseen},
+		"a status that Argo CD wrote":           {[]edit{func(o *observation) { o.app.Status.Winch = argov1.EngineStatus{} }}, unseen},
+		"unreachable":                           {[]edit{unknown}, stuck},
+		"unreachable since its sync":            {[]edit{succeeded, unknown}, underWay},
+		"suspended":                             {[]edit{func(o *observation) { o.app.Annotations = map[string]string{argov1.SkipReconcileAnnotation: "true"} }}, stuck},
+		"asked":                                 {[]edit{differs, asking}, asked},
+		"a person's operation":                  {[]edit{differs, func(o *observation) { o.app.Operation = &argov1.Operation{} }}, asked},
+		"running, though nothing differs":       {[]edit{asking, running}, underWay},
+		"running when a commit changes nothing": {[]edit{differs, asking, running, commit}, underWay},
+		"running when its fix comes":            {[]edit{differs, asking, running, commit, rerender}, due},
+		"a dry run after a failure":             {[]edit{recorded(meta.ResultFailed)}, underWay},
+		"terminated by a person":                {[]edit{differs, recorded(meta.ResultTerminated)}, underWay},
+		"terminated, and then fixed":            {[]edit{differs, recorded(meta.ResultTerminated), rerender}, due},
+		"drift after a person's sync":           {[]edit{differs, recorded(meta.ResultSucceeded)}, stuck},
+		"retrying when a commit comes":          {[]edit{differs, asking, commit}, due},
+		"failed":                                {[]edit{differs, failed}, underWay},
+		"failed in its last hook":               {[]edit{failed}, underWay},
+		"failed, and a commit comes":            {[]edit{failed, commit}, due},
+		"failed, and the spec changes":          {[]edit{differs, failed, respec}, due},
+		"rolled back by a person":               {[]edit{differs, held}, underWay},
+		"held by an overtaken sync":             {[]edit{differs, succeeded, commit, held}, due},
+		"a leftover that is not pruned":         {[]edit{differs, leftover}, arrived},
+		"a leftover to prune":                   {[]edit{prunes, differs, leftover}, due},
+		"a leftover that a sync has left":       {[]edit{prunes, differs, leftover, succeeded}, arrived},
+		"drift":                                 {[]edit{differs, ended(argov1.OperationSucceeded, time.Hour)}, stuck},
+		"drift to heal":                         {[]edit{heals, differs, ended(argov1.OperationSucceeded, time.Hour)}, due},
+		"drift to heal, just after a sync":      {[]edit{heals, differs, succeeded}, stuck},
 	} {
 		o := settled(t)
 		for _, edit := range c.edits {

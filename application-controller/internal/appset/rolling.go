@@ -7,15 +7,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
+	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
+	engine "github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/lifecycle"
 )
 
@@ -56,16 +57,18 @@ func (r *run) roll(ctx context.Context, order strategy, behind map[string]bool) 
 	} else if unheard != "" {
 		d = decide(order, members, unheard)
 	}
-	for _, name := range d.start {
+	for _, name := range slices.Concat(d.withdraw, d.start) {
 		o := observed[name]
-		asking := o.app.DeepCopy()
-		asking.Operation = o.operation()
-		if err := r.patch(ctx, o.app, asking); errors.Is(err, errStale) {
+		changed, news := o.app.DeepCopy(), "is no longer asked to sync"
+		if changed.Operation = nil; slices.Contains(d.start, name) {
+			changed.Operation, news = o.operation(), askedDetail
+		}
+		if err := r.patch(ctx, o.app, changed); errors.Is(err, errStale) {
 			return err
 		} else if err != nil {
-			return lifecycle.Fail(updateErrorReason, fmt.Errorf("starting the sync of the Application %s: %w", name, err))
+			return lifecycle.Fail(updateErrorReason, fmt.Errorf("writing the operation of the Application %s: %w", name, err))
 		}
-		r.news = append(r.news, fmt.Sprintf("Application/%s of step %d %s", name, order.stepOf(o.app.Labels), askedDetail))
+		r.news = append(r.news, fmt.Sprintf("Application/%s of step %d %s", name, order.stepOf(o.app.Labels), news))
 	}
 	r.reportRollout(d)
 	return nil
@@ -79,16 +82,9 @@ func (r *run) hearOut(ctx context.Context, members []member, starting []string, 
 	}
 	unheard := ""
 	for source := range r.unsharedSources(members, starting) {
-		done, err := r.provider.Refresh(ctx, source, r.heardAt)
-		if err != nil {
+		if current, err := r.isCurrent(ctx, source, newest[source], r.heardAt); err != nil {
 			return "", err
-		}
-		// The look may have ended since the members were judged.
-		found, err := r.newestOf(ctx, source)
-		if err != nil {
-			return "", err
-		}
-		if !done || found != newest[source] {
+		} else if !current {
 			unheard = "the sources of the earlier steps are being refreshed"
 			r.lookAgain(r.engine.Options.RequeueDependency)
 		}
@@ -150,7 +146,7 @@ func (r *run) readSources(ctx context.Context) (newest map[argov1.SourceReferenc
 				continue
 			}
 			r.follow(sourceTopic(source))
-			if newest[source], err = r.newestOf(ctx, source); err != nil {
+			if newest[source], _, err = r.newestOf(ctx, source); err != nil {
 				return nil, err
 			}
 		}
@@ -158,14 +154,24 @@ func (r *run) readSources(ctx context.Context) (newest map[argov1.SourceReferenc
 	return newest, nil
 }
 
-// newestOf identifies a source's artifact, or returns "" if it has none.
-func (r *run) newestOf(ctx context.Context, source argov1.SourceReference) (string, error) {
+// newestOf identifies a source's artifact, or returns "" if it has none. failing is true if its last look failed.
+func (r *run) newestOf(ctx context.Context, source argov1.SourceReference) (newest string, failing bool, _ error) {
 	object := sourcev1.NewSource(source.Kind)
 	err := r.engine.GetCache().Get(ctx, types.NamespacedName{Namespace: r.namespace.Name, Name: source.Name}, object)
 	if err != nil || object.GetArtifact() == nil {
-		return "", client.IgnoreNotFound(err)
+		return "", false, client.IgnoreNotFound(err)
 	}
-	return identify(object.GetArtifact().Reference()), nil
+	return identify(object.GetArtifact().Reference()), apimeta.IsStatusConditionFalse(object.CommonStatus().Conditions, meta.ReadyCondition), nil
+}
+
+// isCurrent asks for a look upstream that begins after since, and reports whether that has found the same artifact.
+func (r *run) isCurrent(ctx context.Context, source argov1.SourceReference, artifact string, since time.Time) (bool, error) {
+	r.follow(sourceTopic(source))
+	if done, err := r.provider.Refresh(ctx, source, since); !done || err != nil {
+		return false, err
+	}
+	found, failing, err := r.newestOf(ctx, source)
+	return found == artifact && !failing, err
 }
 
 // identify has both, since a commit may change no file, and a chart may be replaced under its version.
@@ -173,13 +179,7 @@ func identify(artifact meta.ArtifactReference) string {
 	return artifact.Revision + " " + artifact.Digest
 }
 
-// sourceOf reads an artifact's path, which is <kind>/<namespace>/<name>/<file>.
 func sourceOf(artifact meta.ArtifactReference) (source argov1.SourceReference, named bool) {
-	parts := strings.Split(artifact.Path, "/")
-	for _, kind := range []string{sourcev1.GitRepositoryKind, sourcev1.OCIRepositoryKind, sourcev1.HelmChartKind} {
-		if len(parts) > 3 && strings.EqualFold(parts[0], kind) {
-			return argov1.SourceReference{Kind: kind, Name: parts[2]}, true
-		}
-	}
-	return source, false
+	source = engine.SourceOf(artifact)
+	return source, source.Name != ""
 }

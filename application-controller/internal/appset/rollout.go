@@ -44,7 +44,9 @@ type member struct {
 	// detail is a phrase that follows the name, such as "is Degraded".
 	detail string
 	// ailing is true if it is in trouble already, and so has the least to lose.
-	ailing    bool
+	ailing bool
+	// ordered is true if it has an operation of the rollout's.
+	ordered   bool
 	revisions []string
 	// reads has the revision of each branch, tag or chart that it follows.
 	reads map[string]string
@@ -53,8 +55,8 @@ type member struct {
 // decision is what a rollout does next.
 type decision struct {
 	statuses []argov1.RolloutStatus
-	// start names the Applications to sync now.
-	start []string
+	// start names the Applications to sync now, and withdraw those whose operation may not go ahead after all.
+	start, withdraw []string
 	// holdUp says what the first unfinished step waits for, and is empty when the rollout is complete.
 	holdUp string
 }
@@ -107,6 +109,9 @@ func (d *decision) advance(group []member, limit int, barrier string, proved map
 	}
 	for i := range group {
 		m := &group[i]
+		if m.standing == asked && m.ordered && barrier != "" {
+			m.standing, m.detail = due, "is OutOfSync"
+		}
 		var hindrance string
 		switch {
 		case m.standing != due:
@@ -126,6 +131,9 @@ func (d *decision) advance(group []member, limit int, barrier string, proved map
 		d.report(*m, hindrance)
 		if hindrance != "" {
 			m.detail += ", and " + hindrance
+			if m.ordered {
+				d.withdraw = append(d.withdraw, m.name)
+			}
 		}
 	}
 }

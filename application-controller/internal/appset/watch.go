@@ -35,6 +35,9 @@ func applicationTopic(key types.NamespacedName) topic {
 	return topic{argov1.ApplicationKind, key.String()}
 }
 
+// statusTopic is any change to the Application that an object's labels name.
+func statusTopic(owner types.NamespacedName) topic { return topic{"status", owner.String()} }
+
 // interests records which sets hear of which topics.
 type interests struct {
 	mu     sync.Mutex
@@ -145,6 +148,9 @@ func (h *handler) affectedByApplication(_ context.Context, before, after client.
 		}
 		if owner := owningSet(app); owner != nil {
 			keys = append(keys, types.NamespacedName{Namespace: app.GetNamespace(), Name: owner.Name})
+		}
+		if typed, ok := app.(*application); ok {
+			keys = append(keys, h.interests.in(statusTopic(types.NamespacedName{Namespace: typed.Namespace, Name: typed.LabelValue()}))...)
 		}
 		if edited {
 			keys = append(keys, h.interests.in(applicationTopic(client.ObjectKeyFromObject(app)))...)

@@ -45,6 +45,7 @@ type answer struct {
 	clusters     []destination.Cluster
 	pullRequests []generate.PullRequest
 	source       sources.Found
+	repository   string
 	// looking is true while a refresh of the source is under way.
 	looking bool
 }
@@ -135,7 +136,7 @@ func (w *world) Repository(ctx context.Context, generator *argov1.GitGenerator) 
 }
 
 func (w *world) findSource(ctx context.Context, request sources.Request) (a answer) {
-	request.Refs = w.pass.Refs
+	request.Refs, a.repository = w.pass.Refs, repositoryOf(request.Source.RepoURL)
 	w.follow(credentialsTopic)
 	if request.SignatureKeys, a.err = w.permit(ctx, request.Project, request.Source.RepoURL); a.err != nil {
 		return a

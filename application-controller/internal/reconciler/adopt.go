@@ -4,6 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
+
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
@@ -35,6 +38,24 @@ func (h *host) adopt(ctx context.Context, head *delivery.Render) error {
 	}
 	status.Winch.Adopted = true
 	return nil
+}
+
+// inherits reports whether Argo CD has synced all of the head, and Winch has synced nothing.
+func (h *host) inherits(in *delivery.Input) bool {
+	status := &h.app.Status
+	state := status.OperationState
+	if in.Head == nil || status.Winch.ReportedSync > 0 || len(inventory.FromStatus(status.Winch.Inventory)) == 0 ||
+		state == nil || state.Phase != argov1.OperationSucceeded || state.SyncResult == nil {
+		return false
+	}
+	// A heal of Argo CD's lists the objects that had drifted, and follows a whole sync.
+	if asked := state.Operation.Sync; asked != nil && (asked.DryRun || len(asked.Resources) > 0 && !state.Operation.InitiatedBy.Automated) {
+		return false
+	}
+	synced := argov1.ApplicationSpec{Source: state.SyncResult.Source, Sources: state.SyncResult.Sources}
+	one, several := h.revisions(inputsOf(h.app, in.Source.Digest))
+	return (one != "" && one == state.SyncResult.Revision || len(several) > 0 && slices.Equal(several, state.SyncResult.Revisions)) &&
+		equality.Semantic.DeepEqual(synced.AllSources(), h.app.Spec.AllSources())
 }
 
 func (h *host) adoptObjects(ctx context.Context, manifests []plan.Manifest) error {

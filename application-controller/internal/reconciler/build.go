@@ -33,9 +33,6 @@ var errDownload = errors.New("fetching the artifact")
 // renderHead gives in its source, and its head or else why there is none.
 func (h *host) renderHead(ctx context.Context, inputs *found, in *delivery.Input) {
 	status := &h.app.Status.Winch
-	if len(status.Inputs) > 0 {
-		inputs.Charts = status.Inputs[0].Charts
-	}
 	result, err := h.renderWithCharts(ctx, &inputs.Inputs, forHead)
 	reference := h.setSource(in, inputs)
 	h.pass.EventMetadata = events.About(reference)
@@ -64,30 +61,33 @@ func (h *host) setSource(in *delivery.Input, inputs *found) meta.ArtifactReferen
 }
 
 // renderWithCharts fetches the dependencies that charts lack, and leaves in inputs those that were used.
-// Those that it has at first are a guess, which saves a render that would only find them missing.
+// It starts with those of the last render, which saves one that would only find them missing.
 func (h *host) renderWithCharts(ctx context.Context, inputs *argov1.Inputs, purpose string) (*apprender.Result, error) {
-	guessed := inputs.Charts
-	inputs.Charts = nil
 	asked := map[argov1.ChartDependency]error{}
 	fetch := func(chart argov1.ChartDependency) {
+		var from string
 		answer, err := h.ask(func() (sources.Found, error) {
 			return h.sources.FindDependency(ctx, chart, h.request(argov1.Source{}), func(url string) error {
+				from = url
 				return h.fail(argov1.NotPermittedReason, h.project.PermitRepository(url))
 			})
 		})
 		if asked[chart] = err; err == nil {
-			inputs.Charts = append(inputs.Charts, argov1.ChartInput{ChartDependency: chart, Artifact: answer.Artifact.Reference()})
+			inputs.Charts = append(inputs.Charts, argov1.ChartInput{ChartDependency: apprender.Masked(chart), From: from, Artifact: answer.Artifact.Reference()})
 		}
 	}
-	for _, chart := range guessed {
-		fetch(chart.ChartDependency)
+	for _, chart := range h.state.charts {
+		fetch(chart)
 	}
 	for {
 		result, err := h.render(ctx, *inputs, purpose)
 		missing, lacks := errors.AsType[*apprender.MissingChartsError](err)
 		if !lacks {
 			if err == nil {
-				inputs.Charts = slices.DeleteFunc(inputs.Charts, func(c argov1.ChartInput) bool { return !slices.Contains(result.Charts, c.ChartDependency) })
+				inputs.Charts = slices.DeleteFunc(inputs.Charts, func(c argov1.ChartInput) bool {
+					return !slices.ContainsFunc(result.Charts, func(used argov1.ChartDependency) bool { return apprender.Masked(used) == c.ChartDependency })
+				})
+				h.state.charts = result.Charts
 			}
 			return result, err
 		}
@@ -117,11 +117,30 @@ func (h *host) Render(ctx context.Context, from meta.ArtifactReference, purpose 
 	if err := h.permitSources(inputs.Sources); err != nil {
 		return nil, err
 	}
+	if purpose == delivery.ForRollback {
+		if err := h.permitReturn(inputs); err != nil {
+			return nil, h.fail(argov1.NotPermittedReason, err)
+		}
+	}
 	result, err := h.render(ctx, *inputs, purpose)
 	if err != nil {
 		return nil, err
 	}
 	return h.admit(ctx, from, result)
+}
+
+// permitReturn holds what an earlier sync fetched to the project as it is now.
+func (h *host) permitReturn(inputs *argov1.Inputs) error {
+	for _, chart := range inputs.Charts {
+		if err := h.project.PermitRepository(chart.From); err != nil {
+			return fmt.Errorf("the chart's dependency %q: %w", chart.Name, err)
+		}
+	}
+	trusted := sources.Signers(h.project.Spec.SignatureKeys)
+	if len(trusted) > 0 && (len(inputs.Signers) == 0 || slices.ContainsFunc(inputs.Signers, func(key string) bool { return !slices.Contains(trusted, key) })) {
+		return fmt.Errorf("it was not verified with the present spec.signatureKeys of AppProject '%s': sync that revision instead", h.project.Name)
+	}
+	return nil
 }
 
 func (h *host) render(ctx context.Context, inputs argov1.Inputs, purpose string) (*apprender.Result, error) {

@@ -96,6 +96,7 @@ func Setup(ctx context.Context, mgr *manager.Manager, namespace *control.Namespa
 		r.index(ctx, projectIndex, func(a *app) []string { return []string{a.Spec.ProjectName()} }),
 		r.index(ctx, ownerIndex, func(a *app) []string { return []string{ownerKey(a).String()} }),
 		r.index(ctx, heldByIndex, holdersOf),
+		r.watchProjects(),
 		r.controller.Watch(&app{}, r.affectedBy),
 		r.controller.Watch(&argov1.AppProject{}, r.membersOf),
 		r.controller.Watch(&argov1.ApplicationSet{}, func(context.Context, client.Object, client.Object) []types.NamespacedName {

@@ -67,7 +67,9 @@ func (h *host) deleteObjects(ctx context.Context) error {
 	h.pass.EventMetadata[events.RevisionKey] = status.Winch.LastAppliedRevision
 	err := h.findCluster(ctx)
 	if err == nil {
-		err = h.findProject(ctx)
+		if err = h.findProject(ctx); err != nil && h.ownsOnlyItself() {
+			return nil
+		}
 	}
 	if err == nil {
 		err = h.connect(ctx)
@@ -82,13 +84,35 @@ func (h *host) deleteObjects(ctx context.Context) error {
 	}
 	in := h.input(ctx)
 	// Without a source there is no revision for the neighbours to reach, and only their claims count.
-	if inputs, err := h.findInputs(ctx, h.app.Spec.AllSources()); err == nil {
+	inputs, err := h.findInputs(ctx, h.app.Spec.AllSources())
+	if in.HeadErr = err; err == nil {
 		h.setSource(in, inputs)
+	}
+	if hasHookFinalizer(h.app) && !delivery.KnowsDeleteHooks(in.Status) {
+		if err == nil {
+			h.renderHead(ctx, inputs, in)
+		}
+		if in.HeadErr != nil {
+			return fmt.Errorf("the delete hooks cannot be rendered, and removing Argo CD's finalizers for them skips them: %w", in.HeadErr)
+		}
 	}
 	outcome, err := h.state.driver.Delete(ctx, in, true)
 	delivery.SetNotes(h.pass, outcome)
 	h.trimInputs()
 	return err
+}
+
+// hasHookFinalizer reports whether Argo CD saw delete hooks in an Application.
+func hasHookFinalizer(a *app) bool {
+	return slices.ContainsFunc(a.Finalizers, func(finalizer string) bool {
+		return strings.HasPrefix(finalizer, argov1.PreDeleteFinalizer) || strings.HasPrefix(finalizer, argov1.PostDeleteFinalizer)
+	})
+}
+
+// ownsOnlyItself is true of an Application whose deletion got as far as its own project.
+func (h *host) ownsOnlyItself() bool {
+	status := &h.app.Status.Winch
+	return status.Adopted && len(inventory.FromStatus(status.Inventory).Without(inventory.Set{h.projectID().Key(): "", idOf(argov1.ApplicationKind, h.app).Key(): ""})) == 0
 }
 
 // clusterIsGone lets the Applications of a cluster that was removed go with it.

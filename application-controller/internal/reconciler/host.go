@@ -68,7 +68,7 @@ func (h *host) input(ctx context.Context) *delivery.Input {
 		in.Policy, in.Prune = meta.SyncPolicy{Mode: meta.SyncModeAuto, SelfHeal: &automated.SelfHeal, AllowEmpty: automated.AllowEmpty}, automated.Prune
 	}
 	if h.cluster.IsLocal() {
-		in.Self = idOf(argov1.ApplicationKind, h.app)
+		in.Self, in.Application.Project = idOf(argov1.ApplicationKind, h.app), h.projectID()
 	}
 	if ready := lifecycle.Ready(h.app); ready != nil {
 		in.Ready = *ready
@@ -82,6 +82,10 @@ func (h *host) automation() *argov1.Automated {
 		return nil
 	}
 	return h.app.Spec.Automation()
+}
+
+func (h *host) projectID() inventory.ID {
+	return inventory.ID{Group: argov1.GroupVersion.Group, Kind: argov1.AppProjectKind, Namespace: h.control.Name, Name: h.app.Spec.ProjectName()}
 }
 
 func idOf(kind string, object client.Object) inventory.ID {

@@ -50,7 +50,7 @@ func (h *host) findInputs(ctx context.Context, all []argov1.Source) (*found, err
 	if err := h.permitSources(all); err != nil {
 		return nil, err
 	}
-	inputs := &found{Inputs: argov1.Inputs{Sources: all}}
+	inputs := &found{Inputs: argov1.Inputs{Sources: all, Signers: sources.Signers(h.project.Spec.SignatureKeys)}}
 	var failure, outdated error
 	for i, source := range all {
 		answer, err := h.ask(func() (sources.Found, error) { return h.sources.Find(ctx, h.request(source)) })

@@ -100,19 +100,21 @@ func (h *host) neighbour(all family, other *app, server string, ours map[origin]
 			sameOrigin, inStep = true, inStep && theirs[originOf(source)] == revision
 		}
 	}
-	sameOrigin = sameOrigin && !isShutOut(other)
 	sameCluster := server == h.cluster.Server || status.Cluster == h.state.connection.ID
 	parent := all.parentOf(other)
 	sibling := parent != nil && all.parentOf(h.app) == parent
+	related := sibling || other.Spec.ProjectName() == h.app.Spec.ProjectName()
+	// Anyone can name a repository, so a stranger that cannot read it holds nothing up.
+	sameOrigin = sameOrigin && (related || !isShutOut(other))
 	n := delivery.Neighbour{
 		ID: idOf(argov1.ApplicationKind, other), Generation: other.Generation, Status: &status.Delivery,
 		Settled:   lifecycle.IsReady(other) && claims != nil && claims.Revision == status.LastAppliedRevision,
 		Suspended: other.Suspended(), Deleted: other.DeletionTimestamp != nil, Leaving: all.leaving(other) && cascades(other),
-		SameCluster: sameCluster, Trusted: sameOrigin || sibling || other.Spec.ProjectName() == h.app.Spec.ProjectName(),
+		SameCluster: sameCluster, Trusted: sameOrigin || related,
 		// One that applies to this cluster may make Applications for any other.
 		SameOrigin: sameOrigin && (sameCluster || (server == argov1.LocalServer && mayMakeApplications(other, h.control.Name))),
 		Parent:     all.deleterOf(other), Cascades: cascades(other), Ancestor: all.descends(h.app, other),
-		Successor: sameCluster && sibling && !isShutOut(other) && h.isRenamedTo(other),
+		Successor: (sameCluster || server == "") && sibling && h.isRenamedTo(other),
 	}
 	if inStep {
 		n.Due = &meta.Artifact{Revision: claims.Revision, Digest: claims.Artifact}
@@ -126,7 +128,7 @@ func mayMakeApplications(a *app, controlNamespace string) bool {
 		slices.ContainsFunc(a.Status.Resources, func(r argov1.ResourceStatus) bool { return r.Group == argov1.GroupVersion.Group })
 }
 
-// isShutOut reports whether an Application only names its sources, and is refused them. It will never say what it claims.
+// isShutOut reports whether an Application only names its sources, and is refused them. It may never say what it claims.
 func isShutOut(a *app) bool {
 	ready, claims := lifecycle.Ready(a), a.Status.Winch.Claims
 	if ready == nil || ready.Status != metav1.ConditionFalse || ready.ObservedGeneration != a.Generation {

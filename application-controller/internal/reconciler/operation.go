@@ -46,10 +46,10 @@ func (h *host) belongsToOperation(sync *meta.SyncRecord) bool {
 	return progress != nil && progress.Sync == sync.ID-sync.Retries
 }
 
-// takeOperation orders the sync that an operation asks for, once no other is running.
+// takeOperation orders the sync that an operation asks for, once it may start.
 func (h *host) takeOperation(ctx context.Context, in *delivery.Input) {
 	status := &h.app.Status.Winch
-	if status.Operation = h.progress(); !h.operationIsWaiting() || (len(status.Syncs) > 0 && status.Syncs[0].Result == meta.ResultRunning) {
+	if status.Operation = h.progress(); !h.operationIsWaiting() || !delivery.MayStart(&status.Delivery, h.app.Operation.InitiatedBy.Automated) {
 		return
 	}
 	order, err := h.orderOf(ctx, in)
@@ -141,11 +141,11 @@ func (h *host) renderFor(ctx context.Context, sync *argov1.SyncOperation, in *de
 		}
 	}
 	if !other {
-		return in.Head, cmp.Or(in.HeadErr, h.outdated)
+		return in.Head, cmp.Or(in.HeadErr, h.doubt())
 	}
 	headOutdated := h.outdated
 	inputs, err := h.findInputs(ctx, all)
-	if err, h.outdated = cmp.Or(err, h.outdated), headOutdated; err != nil {
+	if err, h.outdated = cmp.Or(err, h.doubt()), headOutdated; err != nil {
 		return nil, err
 	}
 	result, err := h.renderWithCharts(ctx, &inputs.Inputs, forOperation)
@@ -153,6 +153,14 @@ func (h *host) renderFor(ctx context.Context, sync *argov1.SyncOperation, in *de
 		return nil, err
 	}
 	return h.admit(ctx, h.remember(inputs.Inputs, false), result)
+}
+
+// doubt is outdated, with the reason of a source's failure.
+func (h *host) doubt() error {
+	if h.outdated == nil {
+		return nil
+	}
+	return lifecycle.Retry(meta.ArtifactFailedReason, h.outdated, h.app.Interval())
 }
 
 // selected returns the inventory ids of the objects that an operation names. One with no namespace matches any.
@@ -185,8 +193,8 @@ func (h *host) refuseOperation(cause error) {
 	if !h.operationIsWaiting() {
 		return
 	}
-	// A RollingSync's step should go on when its cluster is back, and a person is better told at once.
-	if h.app.Operation.InitiatedBy.Automated && lifecycle.AsFailure(cause).Reason == argov1.ClusterUnreachableReason {
+	// A RollingSync's step should go on when its cluster or its source is back, and a person is better told at once.
+	if reason := lifecycle.AsFailure(cause).Reason; h.app.Operation.InitiatedBy.Automated && (reason == argov1.ClusterUnreachableReason || reason == meta.ArtifactFailedReason) {
 		return
 	}
 	message, reason := text.Cut(cause.Error(), longestMessage), meta.SyncRefusedReason

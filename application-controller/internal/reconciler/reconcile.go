@@ -54,6 +54,7 @@ func (r *reconciler) Reconcile(ctx context.Context, p *pass) (lifecycle.Outcome,
 	if err := h.adopt(ctx, in.Head); err != nil {
 		return lifecycle.Outcome{}, h.giveUp(h.fail(kustomizev1.ReconciliationFailedReason, err))
 	}
+	in.Application.Inherited = h.inherits(in)
 	h.releaseHold(in)
 	h.takeOperation(ctx, in)
 	r.watchNeighbours(h.key, false)
@@ -82,6 +83,10 @@ func (h *host) releaseHold(in *delivery.Input) {
 func (h *host) giveUp(err error) error {
 	status := &h.app.Status.Winch
 	status.Sync, status.Health = &meta.SyncStatus{Status: meta.SyncUnknown}, &meta.HealthStatus{Status: meta.HealthUnknown}
+	if reason := lifecycle.AsFailure(err).Reason; reason == argov1.InvalidSpecReason || reason == argov1.NotPermittedReason {
+		// It reads nothing now, and so will claim nothing. See isShutOut.
+		status.Sources = nil
+	}
 	h.refuseOperation(err)
 	h.answerRefresh()
 	h.describe(&delivery.Input{HeadErr: err}, delivery.Outcome{}, err)

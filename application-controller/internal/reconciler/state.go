@@ -22,6 +22,8 @@ type state struct {
 	// head is the last render of the newest revision, and renderKeys are all that the renderer remembers.
 	head       *delivery.Render
 	renderKeys map[string]bool
+	// charts are the dependencies that the last render used.
+	charts []argov1.ChartDependency
 	// reads is guarded by the reconciler's lock.
 	reads []argov1.SourceReference
 	// seen is when this process first had a pass, and refresh the look at the sources that is under way.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
@@ -118,6 +119,9 @@ func (h *host) connect(ctx context.Context) error {
 				"%d objects were left in the previous cluster, because spec.destination now leads to another", left)})
 		}
 		status.LastAppliedRevision, status.Rollback = "", nil
+		if state := h.app.Status.OperationState; state != nil && state.Phase == argov1.OperationRunning {
+			state.Phase, state.Message, state.FinishedAt = argov1.OperationFailed, "spec.destination now leads to another cluster", new(metav1.Now().Rfc3339Copy())
+		}
 		h.distrust()
 	}
 	status.Cluster = s.connection.ID
@@ -131,7 +135,8 @@ func (h *host) chooseTarget(ctx context.Context) error {
 	if err != nil {
 		return h.fail(argov1.NotPermittedReason, err)
 	}
-	if user == "" {
+	// Another cluster's Secret is its limit.
+	if user == "" && h.cluster.IsLocal() {
 		user = r.User(h.app.Namespace, "")
 	}
 	rules, err := application.NewRules(ctx, h.app, r.control.Name, h.pass.Refs)

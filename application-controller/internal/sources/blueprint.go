@@ -134,7 +134,7 @@ func (w wish) helmSpec(b blueprint, c connection, old sourcev1.HelmRepositorySpe
 		SecretRef: b.refTo(loginSuffix, c.login), CertSecretRef: b.refTo(loginSuffix, c.certificates), ProxySecretRef: b.refTo(proxySuffix, c.proxy),
 		Interval: interval, Timeout: old.Timeout, Suspend: old.Suspend,
 	}
-	if w.address.isRegistry() {
+	if w.address.IsRegistry() {
 		spec.Type, spec.Insecure = sourcev1.HelmRepositoryTypeOCI, c.plainHTTP
 	}
 	return spec

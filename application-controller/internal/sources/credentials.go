@@ -10,6 +10,7 @@ import (
 
 	"github.com/winchcd/winch/application-controller/internal/control"
 	"github.com/winchcd/winch/internal/access"
+	"github.com/winchcd/winch/internal/application/repourl"
 )
 
 // loginKeys are the entries that say who signs in. A repository Secret with any of them takes nothing from a template.
@@ -22,7 +23,7 @@ var loginKeys = []string{
 type entry struct {
 	name, project string
 	data          map[string][]byte
-	address       address
+	address       repourl.Address
 }
 
 func (e *entry) word(key string) string { return (&access.Secret{Data: e.data}).Word(key) }
@@ -45,7 +46,7 @@ func usable(secrets []corev1.Secret, project string) []*entry {
 		secret := &access.Secret{Data: secrets[i].Data}
 		e := &entry{name: secrets[i].Name, project: secret.Word("project"), data: secret.Data}
 		var err error
-		switch e.address, err = parseAddress(secret.Word("url")); {
+		switch e.address, err = repourl.Parse(secret.Word("url")); {
 		case err != nil || secret.Err != nil:
 			// It cannot be told whom, or what, this one is for.
 		case e.project == "":
@@ -58,9 +59,9 @@ func usable(secrets []corev1.Secret, project string) []*entry {
 }
 
 // repositoryAt returns the address's repository Secret, or nil. With orAbove, that of a folder of its registry will do.
-func (k known) repositoryAt(a address, orAbove bool) *entry {
+func (k known) repositoryAt(a repourl.Address, orAbove bool) *entry {
 	return longest(k.repositories, func(e *entry) bool {
-		return a.sameAs(e.address) || (orAbove && a.isRegistry() && a.below(e.address))
+		return a.SameAs(e.address) || (orAbove && a.IsRegistry() && a.Below(e.address))
 	})
 }
 
@@ -77,7 +78,7 @@ func (k known) repositoryNamed(name string) *entry {
 // longest returns the first of the fitting entries with the longest path.
 func longest(entries []*entry, fits func(*entry) bool) (best *entry) {
 	for _, e := range entries {
-		if fits(e) && (best == nil || len(e.address.path()) > len(best.address.path())) {
+		if fits(e) && (best == nil || len(e.address.Path()) > len(best.address.Path())) {
 			best = e
 		}
 	}
@@ -88,14 +89,14 @@ func longest(entries []*entry, fits func(*entry) bool) (best *entry) {
 type credentials []*entry
 
 // choose adds a template to the repository's Secret, which may be nil, unless that has a login.
-func (k known) choose(a address, repository *entry) (c credentials) {
+func (k known) choose(a repourl.Address, repository *entry) (c credentials) {
 	if repository != nil {
 		c = append(c, repository)
 		if slices.ContainsFunc(loginKeys, func(key string) bool { return repository.word(key) != "" }) {
 			return c
 		}
 	}
-	if template := longest(k.templates, func(e *entry) bool { return a.startsWith(e.address) }); template != nil {
+	if template := longest(k.templates, func(e *entry) bool { return a.StartsWith(e.address) }); template != nil {
 		c = append(c, template)
 	}
 	return c

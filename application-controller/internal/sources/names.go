@@ -30,7 +30,7 @@ var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
 
 // namesOf returns the sources that a wish needs. The last has the artifact.
 func (p *Provider) namesOf(ctx context.Context, w wish) ([]argov1.SourceReference, error) {
-	if w.address.login == nil {
+	if w.address.Login == nil {
 		return w.names(""), nil
 	}
 	// There is no Secret whose name could stand for this login, and a plain hash would let its reader try passwords.
@@ -44,16 +44,16 @@ func (p *Provider) namesOf(ctx context.Context, w wish) ([]argov1.SourceReferenc
 		return nil, fmt.Errorf("the Secret '%s': %w", p.key(namingSecret), err)
 	}
 	mac := hmac.New(sha256.New, secret.Data[namingKey])
-	mac.Write([]byte(w.address.origin() + w.address.login.String()))
+	mac.Write([]byte(w.address.Origin() + w.address.Login.String()))
 	return w.names(string(mac.Sum(nil))), nil
 }
 
 func (w wish) names(loginHash string) []argov1.SourceReference {
-	stem, reach := cmp.Or(w.address.lastElement(), w.address.url.Hostname()), []any{w.url(), loginHash, w.credentials.identity()}
+	stem, reach := cmp.Or(w.address.LastElement(), w.address.URL.Hostname()), []any{w.url(), loginHash, w.credentials.identity()}
 	if w.kind != sourcev1.HelmChartKind {
 		return []argov1.SourceReference{nameFor(w.kind, stem, reach, w.revision, w.tagPrefix, w.signers)}
 	}
-	repository := nameFor(sourcev1.HelmRepositoryKind, w.address.url.Hostname(), reach, fmt.Sprint(w.passCredentials))
+	repository := nameFor(sourcev1.HelmRepositoryKind, w.address.URL.Hostname(), reach, fmt.Sprint(w.passCredentials))
 	return []argov1.SourceReference{repository, nameFor(w.kind, w.chart, repository.Name, w.chart, w.revision)}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
+	"github.com/winchcd/winch/internal/application/repourl"
 )
 
 type texts = map[string]string
@@ -102,7 +103,7 @@ func TestWhichSecretsARepositoryGets(t *testing.T) {
 		{"a", "https://other.example.com/app", ""},
 	} {
 		k := known{usable(repositories, c.project), usable(templates, c.project)}
-		a, err := parseAddress(c.url)
+		a, err := repourl.Parse(c.url)
 		if got := secretNames(k.choose(a, k.repositoryAt(a, false))); err != nil || got != c.want {
 			t.Errorf("%s in project %q: got %q and %v, want %q", c.url, c.project, got, err, c.want)
 		}

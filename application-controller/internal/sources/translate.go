@@ -11,6 +11,7 @@ import (
 
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/internal/access"
+	"github.com/winchcd/winch/internal/application/repourl"
 	"github.com/winchcd/winch/internal/lifecycle"
 	"github.com/winchcd/winch/internal/support"
 )
@@ -41,7 +42,7 @@ func (w wish) connection(trusted trust) (c connection, err error) {
 	}
 	insecure := secret.Flag("insecure")
 	switch {
-	case w.address.isSSH():
+	case w.address.IsSSH():
 		insecure = insecure || secret.Flag("insecureIgnoreHostKey")
 		c.login.set("identity", secret.Text("sshPrivateKey"))
 		c.certificates.set("known_hosts", trusted.knownHosts())
@@ -50,7 +51,7 @@ func (w wish) connection(trusted trust) (c connection, err error) {
 	default:
 		c.readPassword(secret, w)
 	}
-	if !w.address.isSSH() {
+	if !w.address.IsSSH() {
 		c.certificates.set("ca.crt", trusted.authoritiesOf(w.address))
 		c.certificates.set("tls.crt", secret.Text("tlsClientCertData"))
 		c.certificates.set("tls.key", secret.Text("tlsClientCertKey"))
@@ -62,9 +63,9 @@ func (w wish) connection(trusted trust) (c connection, err error) {
 	switch err = cmp.Or(secret.Err, err); {
 	case err != nil:
 		err = fmt.Errorf("%s: %w", w.credentials, err)
-	case w.address.isSSH() && len(c.login) == 0:
+	case w.address.IsSSH() && len(c.login) == 0:
 		err = fmt.Errorf("%s needs a repository or repo-creds Secret with sshPrivateKey, and the project may use none", w.address)
-	case w.address.isSSH() && len(c.certificates) == 0:
+	case w.address.IsSSH() && len(c.certificates) == 0:
 		err = fmt.Errorf("%s needs its host's key in %s of the ConfigMap '%s'", w.address, knownHostsKey, knownHostsMap)
 	default:
 		return c, nil
@@ -74,11 +75,11 @@ func (w wish) connection(trusted trust) (c connection, err error) {
 
 func (c *connection) readPassword(secret *access.Secret, w wish) {
 	username, password := secret.Text("username"), secret.Text("password")
-	if password == "" && w.address.login != nil {
-		username = w.address.login.Username()
-		password, _ = w.address.login.Password()
+	if password == "" && w.address.Login != nil {
+		username = w.address.Login.Username()
+		password, _ = w.address.Login.Password()
 	}
-	username = cmp.Or(username, w.address.login.Username())
+	username = cmp.Or(username, w.address.Login.Username())
 	if w.kind == sourcev1.GitRepositoryKind {
 		c.login.set("bearerToken", secret.Word("bearerToken"))
 		if password != "" {
@@ -91,7 +92,7 @@ func (c *connection) readPassword(secret *access.Secret, w wish) {
 	}
 }
 
-func (c *connection) readGitHubApp(secret *access.Secret, a address) {
+func (c *connection) readGitHubApp(secret *access.Secret, a repourl.Address) {
 	c.gitHubApp = true
 	for _, key := range []string{"githubAppID", "githubAppInstallationID", "githubAppPrivateKey"} {
 		c.login.set(key, secret.Word(key))
@@ -99,12 +100,12 @@ func (c *connection) readGitHubApp(secret *access.Secret, a address) {
 	c.login.set("githubAppBaseURL", secret.Word("githubAppEnterpriseBaseUrl"))
 	if id := secret.Word("githubAppInstallationID"); id == "" || id == "0" {
 		delete(c.login, "githubAppInstallationID")
-		owner, _, _ := strings.Cut(strings.TrimPrefix(a.url.Path, "/"), "/")
+		owner, _, _ := strings.Cut(strings.TrimPrefix(a.URL.Path, "/"), "/")
 		c.login.set("githubAppInstallationOwner", owner)
 	}
 }
 
-func readProxy(secret *access.Secret, a address) (entries, error) {
+func readProxy(secret *access.Secret, a repourl.Address) (entries, error) {
 	proxy, exceptions := secret.Word("proxy"), secret.Word("noProxy")
 	if proxy == "" {
 		return nil, nil
@@ -118,7 +119,7 @@ func readProxy(secret *access.Secret, a address) (entries, error) {
 	}
 	if exceptions != "" {
 		choose := (&httpproxy.Config{HTTPSProxy: proxy, NoProxy: exceptions}).ProxyFunc()
-		if via, err := choose(&url.URL{Scheme: schemeHTTPS, Host: a.url.Host}); via == nil {
+		if via, err := choose(&url.URL{Scheme: "https", Host: a.URL.Host}); via == nil {
 			return nil, err
 		}
 	}

@@ -9,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
+	"github.com/winchcd/winch/internal/application/repourl"
 	"github.com/winchcd/winch/internal/lifecycle"
 )
 
@@ -41,7 +43,7 @@ func (p *Provider) readTrust(ctx context.Context) (trust, error) {
 
 func (t trust) knownHosts() string { return strings.TrimSpace(t[knownHostsMap][knownHostsKey]) }
 
-func (t trust) authoritiesOf(a address) string { return t[certificatesMap][a.url.Hostname()] }
+func (t trust) authoritiesOf(a repourl.Address) string { return t[certificatesMap][a.URL.Hostname()] }
 
 // signingKeys returns those of the keys that the ConfigMap has. One that is missing must not lock out the other signers.
 func (t trust) signingKeys(ids []string) (entries, error) {
@@ -63,4 +65,13 @@ func keyID(text string) string {
 	const digits = 16
 	text = strings.ToUpper(strings.TrimSpace(text))
 	return text[max(len(text)-digits, 0):]
+}
+
+// Signers returns the IDs of a project's keys, in one spelling and order.
+func Signers(keys []argov1.SignatureKey) (ids []string) {
+	for _, key := range keys {
+		ids = append(ids, keyID(key.KeyID))
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }

@@ -2,11 +2,11 @@ package sources
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
+	"github.com/winchcd/winch/internal/application/repourl"
 	"github.com/winchcd/winch/internal/lifecycle"
 )
 
@@ -16,7 +16,7 @@ const headRevision = "HEAD"
 type wish struct {
 	// kind is that of the object with the artifact.
 	kind                       string
-	address                    address
+	address                    repourl.Address
 	chart, revision, tagPrefix string
 	// addressHasChart is set if the address goes on to the chart's name.
 	addressHasChart bool
@@ -28,27 +28,22 @@ type wish struct {
 
 func readSource(request Request) (w wish, err error) {
 	source := request.Source
-	if w.address, err = parseAddress(source.RepoURL); err != nil {
+	if w.address, err = repourl.Parse(source.RepoURL); err != nil {
 		return w, invalid("repoURL %w", err)
 	}
 	w.revision = cmp.Or(strings.TrimSpace(source.TargetRevision), headRevision)
 	switch {
 	case source.Chart != "":
 		// Argo CD takes an oci:// URL for the chart's own address, and Helm for that of the folder around it.
-		w.addressHasChart = w.address.isRegistry() && !w.address.bare && w.address.lastElement() == source.Chart
-		w.passCredentials = source.Helm != nil && source.Helm.PassCredentials && !w.address.isRegistry()
+		w.addressHasChart = w.address.IsRegistry() && !w.address.Bare && w.address.LastElement() == source.Chart
+		w.passCredentials = source.Helm != nil && source.Helm.PassCredentials && !w.address.IsRegistry()
 		err = w.wantChart(source.Chart)
-	case w.address.bare:
+	case w.address.Bare:
 		err = invalid("repoURL has no scheme, which only the registry of a chart may leave out")
-	case w.address.isRegistry():
+	case w.address.IsRegistry():
 		w.kind = sourcev1.OCIRepositoryKind
 	default:
-		w.kind, w.tagPrefix = sourcev1.GitRepositoryKind, source.TagPrefix
-		for _, key := range request.SignatureKeys {
-			w.signers = append(w.signers, keyID(key.KeyID))
-		}
-		slices.Sort(w.signers)
-		w.signers = slices.Compact(w.signers)
+		w.kind, w.tagPrefix, w.signers = sourcev1.GitRepositoryKind, source.TagPrefix, Signers(request.SignatureKeys)
 		return w, nil
 	}
 	switch {
@@ -69,7 +64,7 @@ func readDependency(chart argov1.ChartDependency, known known) (w wish, err erro
 		}
 		w.address = repository.address
 	} else {
-		if w.address, err = parseAddress(chart.Repository); err != nil {
+		if w.address, err = repourl.Parse(chart.Repository); err != nil {
 			return w, invalid("its repository %w", err)
 		}
 		repository = known.repositoryAt(w.address, true)
@@ -92,9 +87,9 @@ func (w *wish) wantChart(name string) error {
 		w.revision = "*"
 	}
 	switch {
-	case w.address.isSSH():
+	case w.address.IsSSH():
 		return invalid("a chart cannot come from the SSH address %s: for a chart in Git, give its path", w.address)
-	case climbs(name):
+	case repourl.Climbs(name):
 		return invalid("%q is not the name of a chart", name)
 	}
 	return nil
@@ -102,7 +97,7 @@ func (w *wish) wantChart(name string) error {
 
 // url is that of the GitRepository, OCIRepository or HelmRepository.
 func (w wish) url() string {
-	url := w.address.forSpec()
+	url := w.address.ForSpec()
 	if w.addressHasChart {
 		return url[:strings.LastIndexByte(url, '/')]
 	}

@@ -79,11 +79,29 @@ func (r *Registry) Add(ctx context.Context, a Addition) (destination.Cluster, er
 	if err != nil {
 		return planned, err
 	}
+	if err := r.refuseSecondName(ctx, account, secret.Name); err != nil {
+		return planned, fmt.Errorf("context %s: %w", a.Context, err)
+	}
 	token, err := account.Grant(ctx, planned.Namespaces)
 	if err != nil {
 		return planned, fmt.Errorf("context %s: %w", a.Context, err)
 	}
 	return store(token, r.kube)
+}
+
+// refuseSecondName keeps a cluster that is known by another address from having its account's rights replaced.
+func (r *Registry) refuseSecondName(ctx context.Context, account Account, secret string) error {
+	token, err := account.token(ctx)
+	if err != nil || token == "" {
+		return client.IgnoreNotFound(err)
+	}
+	others := r.where(func(c destination.Cluster) bool {
+		return c.Secret != "" && c.Secret != secret && storedConfig(r.secretOf(c)).BearerToken == token
+	})
+	if len(others) > 0 {
+		return fmt.Errorf("it is registered already, as %s: pass --address %s to change that, or another --service-account", others[0].Name, others[0].Server)
+	}
+	return nil
 }
 
 // draft returns the cluster's Secret, with all but its config brought up to date.

@@ -89,7 +89,7 @@ func (r *Registry) checkUsers(ctx context.Context, c destination.Cluster, remova
 		return fmt.Errorf("an ApplicationSet may delete %s when the Secret goes, and their objects with them, since the cluster can still be reached\n"+
 			"nothing was changed: set its spec.syncPolicy.preserveResourcesOnDeletion first", text.List(doomed, ", "))
 	case len(doomed) > 0:
-		removal.Progress("warning: if an ApplicationSet now deletes %s, remove their finalizers, or their objects are deleted when the cluster is added again", text.List(doomed, ", "))
+		removal.Progress("an ApplicationSet may now delete %s; their objects stay in that cluster", text.List(doomed, ", "))
 	}
 	return nil
 }

@@ -48,7 +48,7 @@ func (s *stored) compare(installed install.Options) (c comparison) {
 		automated := app.Spec.Automation()
 		if owner := metav1.GetControllerOf(app); owner != nil && rolling[string(owner.UID)] != nil {
 			// Its set starts its syncs, and may prune.
-			automated = &argov1.Automated{Prune: true}
+			automated = &argov1.Automated{Prune: true, SelfHeal: true}
 		}
 		note(argov1.ApplicationKind, app, func(*metav1.Condition) (string, bool) { return changeOfApplication(app, automated) })
 	}
@@ -81,13 +81,15 @@ func changeOfApplication(app *argov1.Application, automated *argov1.Automated) (
 	if sync == nil || sync.Status == meta.SyncUnknown {
 		return "", false
 	}
+	syncs := app.Status.Winch.Syncs
+	isDrift := len(syncs) > 0 && syncs[0].Digest == sync.Digest && syncs[0].Result == meta.ResultSucceeded
 	var steps []string
 	for _, r := range app.Status.Resources {
 		switch object := strings.ReplaceAll(fmt.Sprintf("%s/%s/%s", r.Kind, r.Namespace, r.Name), "//", "/"); {
 		case automated == nil || r.Status != string(meta.OutOfSync):
-		case !r.RequiresPruning:
+		case !r.RequiresPruning && (automated.SelfHeal || !isDrift):
 			steps = append(steps, "write "+object)
-		case automated.Prune:
+		case r.RequiresPruning && automated.Prune:
 			steps = append(steps, "prune "+object)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/application/repourl"
 	"github.com/winchcd/winch/internal/artifact"
 	"github.com/winchcd/winch/internal/cluster"
 	"github.com/winchcd/winch/internal/render"
@@ -101,10 +102,18 @@ func (p *pass) field(i int) string {
 	return fmt.Sprintf("spec.sources[%d]", i)
 }
 
+// Masked returns a dependency as Inputs.Charts holds it. A private chart may have a password in the URL, and status is not private.
+func Masked(chart argov1.ChartDependency) argov1.ChartDependency {
+	if address, err := repourl.Parse(chart.Repository); err == nil && address.Login != nil {
+		chart.Repository = "***@" + address.String()
+	}
+	return chart
+}
+
 // fetched returns the artifact of a chart's dependency.
 func (p *pass) fetched(wanted argov1.ChartDependency) (ref meta.ArtifactReference, found bool) {
 	for _, chart := range p.Inputs.Charts {
-		if chart.ChartDependency == wanted {
+		if chart.ChartDependency == Masked(wanted) {
 			return chart.Artifact, true
 		}
 	}

@@ -1,6 +1,7 @@
 package project
 
 import (
+	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
@@ -8,7 +9,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/internal/access"
+	"github.com/winchcd/winch/internal/application/repourl"
+	"github.com/winchcd/winch/internal/lifecycle"
 )
 
 var (
@@ -36,11 +40,11 @@ func (p Project) WithRepositories(secrets []corev1.Secret) Project {
 
 // PermitRepository checks the URL of a source, or of a chart's dependency.
 func (p Project) PermitRepository(address string) error {
-	// A query may hold a token, and can pass for a part of the host.
-	if end := strings.IndexAny(address, "?#"); end >= 0 {
-		address = address[:end]
+	parsed, err := repourl.Parse(address)
+	if err != nil {
+		return lifecycle.Stall(argov1.InvalidSpecReason, fmt.Errorf("repoURL %w", err))
 	}
-	address = normalise(address)
+	address = normalise(parsed.String())
 	if wandering.MatchString(address) {
 		return p.errorf("spec.sourceRepos cannot vouch for a URL with a dot segment or a backslash, as '%s' has", address)
 	}
