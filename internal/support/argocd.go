@@ -28,6 +28,8 @@ func GeneratorField(g *argov1.Generator) string {
 		return "clusterDecisionResource"
 	case g.Plugin != nil:
 		return "plugin"
+	case g.OCI != nil:
+		return "oci"
 	case requests == nil:
 	case requests.Bitbucket != nil:
 		return "pullRequest.bitbucket"

@@ -46,6 +46,11 @@ type Generator struct {
 	// +optional
 	Plugin *apiextensionsv1.JSON `json:"plugin,omitempty"`
 
+	// OCI is not supported.
+	// +kubebuilder:validation:Type=object
+	// +optional
+	OCI *apiextensionsv1.JSON `json:"oci,omitempty"`
+
 	// Selector keeps only the sets whose parameters match.
 	// +optional
 	Selector *metav1.LabelSelector `json:"selector,omitempty"`

@@ -150,10 +150,10 @@ func TestMerge(t *testing.T) {
 		`spec.generators[0].merge.generators[1].list: elements[0] and elements[1] have the same mergeKeys, {"a":"x"}`)
 }
 
-// Covers ApplicationSet: spec.generators[].scmProvider, spec.generators[].clusterDecisionResource, spec.generators[].plugin
+// Covers ApplicationSet: spec.generators[].scmProvider, spec.generators[].clusterDecisionResource, spec.generators[].plugin, spec.generators[].oci
 // Covers ApplicationSet: spec.generators[].pullRequest.bitbucket, spec.generators[].pullRequest.bitbucketServer, spec.generators[].pullRequest.azuredevops
 func TestUnsupportedGeneratorsAreNamed(t *testing.T) {
-	for _, field := range []string{"scmProvider", "clusterDecisionResource", "plugin", "pullRequest.bitbucket", "pullRequest.bitbucketServer", "pullRequest.azuredevops"} {
+	for _, field := range []string{"scmProvider", "clusterDecisionResource", "plugin", "oci", "pullRequest.bitbucket", "pullRequest.bitbucketServer", "pullRequest.azuredevops"} {
 		generator := "{" + strings.ReplaceAll(field, ".", ": {") + ": {}}" + strings.Repeat("}", strings.Count(field, "."))
 		for generators, where := range map[string]string{
 			one + "," + generator: "spec.generators[1].",
