@@ -1584,11 +1584,16 @@ spec:
                                 - revision
                                 - url
                                 type: object
+                              from:
+                                description: From is the repository's URL, with any
+                                  alias resolved.
+                                type: string
                               name:
                                 description: Name is the chart's.
                                 type: string
                               repository:
                                 description: Repository is as the chart gives it.
+                                  In status, a login in it is masked.
                                 type: string
                               version:
                                 description: Version is the locked version, or else
@@ -1603,6 +1608,12 @@ spec:
                         digest:
                           description: Digest is that of the sync's artifact.
                           type: string
+                        signers:
+                          description: Signers are the project's keys, one of which
+                            had signed each Git revision.
+                          items:
+                            type: string
+                          type: array
                         sources:
                           description: Sources are the Application's sources as they
                             were.

@@ -258,6 +258,10 @@ spec:
                       - generators
                       - mergeKeys
                       type: object
+                    oci:
+                      description: OCI is not supported.
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     plugin:
                       description: Plugin is not supported.
                       type: object

@@ -36,6 +36,12 @@ rules:
   verbs:
   - create
 - apiGroups:
+  - argoproj.io
+  resources:
+  - applications
+  verbs:
+  - list
+- apiGroups:
   - helm.toolkit.fluxcd.io
   resources:
   - helmreleases

@@ -884,6 +884,11 @@ func (in *Generator) DeepCopyInto(out *Generator) {
 		*out = new(v1.JSON)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.OCI != nil {
+		in, out := &in.OCI, &out.OCI
+		*out = new(v1.JSON)
+		(*in).DeepCopyInto(*out)
+	}
 	if in.Selector != nil {
 		in, out := &in.Selector, &out.Selector
 		*out = new(metav1.LabelSelector)
@@ -1268,6 +1273,11 @@ func (in *Inputs) DeepCopyInto(out *Inputs) {
 	if in.Charts != nil {
 		in, out := &in.Charts, &out.Charts
 		*out = make([]ChartInput, len(*in))
+		copy(*out, *in)
+	}
+	if in.Signers != nil {
+		in, out := &in.Signers, &out.Signers
+		*out = make([]string, len(*in))
 		copy(*out, *in)
 	}
 }

@@ -161,7 +161,7 @@ func (r *run) newestOf(ctx context.Context, source argov1.SourceReference) (newe
 	if err != nil || object.GetArtifact() == nil {
 		return "", false, client.IgnoreNotFound(err)
 	}
-	return identify(object.GetArtifact().Reference()), apimeta.IsStatusConditionFalse(object.CommonStatus().Conditions, meta.ReadyCondition), nil
+	return identify(object.GetArtifact().Reference()), apimeta.IsStatusConditionFalse(object.GetConditions(), meta.ReadyCondition), nil
 }
 
 // isCurrent asks for a look upstream that begins after since, and reports whether that has found the same artifact.

@@ -54,3 +54,6 @@ func Recall(deployments []appsv1.Deployment, namespace string) Options {
 	slices.Sort(opts.Components)
 	return opts
 }
+
+// ComponentOf returns the component that an object of an install belongs to, or "" if all share it.
+func ComponentOf(object metav1.Object) string { return object.GetLabels()[componentLabel] }
