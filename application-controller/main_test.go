@@ -40,9 +40,9 @@ func TestMain(m *testing.M) {
 	testenv.ExecMain(main)
 	// The tests mostly wait, so more of them can run at once than there are cores.
 	_ = flag.Set("test.parallel", "8")
-	// Deletions need these two. No other runs, so a test sets the status of its workloads itself.
+	// Deletions need the first two, and the third shows that it has started. No other runs, so a test sets the status of its workloads itself.
 	options := controlplane.Options{
-		Audit: true, ControllerManager: true, ControllerManagerFlags: []string{"--controllers=garbage-collector-controller,namespace-controller"},
+		Audit: true, ControllerManager: true, ControllerManagerFlags: []string{"--controllers=garbage-collector-controller,namespace-controller,serviceaccount-controller"},
 	}
 	testenv.Main(m, options, func(e *testenv.Env) error {
 		env, forwarded = e, eventserver.Start()

@@ -11,6 +11,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/internal/controlplane"
 	"github.com/winchcd/winch/internal/gitserver"
@@ -136,8 +137,11 @@ func TestOnlyWhatAProjectsKeysSignedIsSynced(t *testing.T) {
 		keys[ids[user]] = f.runTool("gpg", "--homedir", home, "--armor", "--export", user)
 	}
 	f.repo.Env = []string{"GNUPGHOME=" + home}
+	tree := func(value string) files {
+		return files{"app/cm.yaml": configMap("a", value), "app/kustomization.yaml": "resources: [cm.yaml]"}
+	}
 	signed := func(user, value string) string {
-		f.commit(files{"app/cm.yaml": configMap("a", value)})
+		f.commit(tree(value))
 		_, err := f.repo.Git("commit", "--amend", "--no-edit", "-S"+user)
 		f.Must(err)
 		f.Must(f.repo.Push())
@@ -145,7 +149,7 @@ func TestOnlyWhatAProjectsKeysSignedIsSynced(t *testing.T) {
 		f.Must(err)
 		return commit
 	}
-	unsigned := f.commit(files{"app/cm.yaml": configMap("a", "unsigned")})
+	unsigned := f.commit(tree("unsigned"))
 	f.app("lax", "syncPolicy: null")
 	f.outOfSync("lax", unsigned)
 
@@ -162,6 +166,24 @@ func TestOnlyWhatAProjectsKeysSignedIsSynced(t *testing.T) {
 	f.refreshSources("app")
 	f.sourceFails("app", "not among the trusted keys")
 	f.valueIs("a", "ours")
+
+	// What was synced before the project asked for signatures cannot be returned to.
+	f.permissiveProject("later", "")
+	const manual = `{project: later, syncPolicy: null, source: {repoURL: "@repo@", path: app, targetRevision: %q, kustomize: {namePrefix: later-}}}`
+	approve := func(revision string) int64 {
+		f.app("later", fmt.Sprintf(manual, revision))
+		sync := f.outOfSync("later", revision).Status.Winch.Sync
+		answer := f.send("later", meta.SyncRequest{Action: meta.ActionSync, Revision: sync.Revision, Digest: sync.Digest})
+		f.synced("later", revision)
+		return answer.Sync
+	}
+	before := approve(unsigned)
+	f.editProject("later", fmt.Sprintf("signatureKeys: [{keyID: %q}]", ids["ours@example.com"]))
+	approve(good)
+	if refusal := f.send("later", meta.SyncRequest{Action: meta.ActionRollback, To: before}).Refusal; !strings.Contains(refusal, "spec.signatureKeys") {
+		t.Fatalf("a rollback to an unsigned commit got %q", refusal)
+	}
+	f.valueIs("later-a", "ours")
 
 	f.app("chart", `{project: strict, source: {repoURL: "@repo@", chart: web}}`)
 	f.sourceFails("chart", "signatureKeys", "not supported")
@@ -201,6 +223,41 @@ func TestChartsAndDependenciesFromAnIndex(t *testing.T) {
 	f.synced("parent", commit)
 	f.valueIs(f.name("parent-web"), "1.1.0")
 	f.valueIs(f.name("parent-db"), "4.0.0")
+}
+
+func TestAPasswordInADependencysURLIsUsedAndNotShown(t *testing.T) {
+	f := newFixture(t)
+	controller := f.unpolled()
+	const password = "correct-horse"
+	dir := t.TempDir()
+	index := f.chartHost(dir, password)
+	f.indexChart(dir, index, "web", "1.0.0")
+	commit := func(version string) string {
+		return f.commit(files{"app/Chart.yaml": fmt.Sprintf(`{apiVersion: v2, name: parent, version: 0.1.0, dependencies: [{name: web, version: %s, repository: %q}]}`,
+			version, strings.Replace(index, "://", "://ann:"+password+"@", 1))})
+	}
+	first := commit("1.x")
+	f.app("parent", "")
+	shown := f.asJSON(f.synced("parent", first))
+	f.valueIs(f.name("parent-web"), "1.0.0")
+	commit("9.x")
+	f.refreshSources("parent")
+	shown += f.asJSON(f.sourceFails("parent", "9.x"))
+	shown += f.runTool("kubectl", "--kubeconfig", env.Kubeconfig, "get", "events,helmrepositories,helmcharts", "-n", f.control.NS, "-o", "yaml")
+	if strings.Contains(shown+controller.Logs(), password) {
+		t.Fatalf("the password is shown:\n%s\n%s", shown, controller.Logs())
+	}
+}
+
+// Covers ApplicationSet: spec.generators[].git.requeueAfterSeconds
+func TestAGitGeneratorSetsHowOftenItsRepositoryIsPolled(t *testing.T) {
+	f := newFixture(t)
+	f.unpolled()
+	first := f.commit(foldersOf("1", "a"))
+	f.set("set", strings.Replace(everyFolder, "HEAD,", "HEAD, requeueAfterSeconds: 1,", 1), strings.ReplaceAll(folderTemplate, "{{name}}", "{{path}}"))
+	f.generatedFrom("set", first)
+	f.synced("a", first)
+	f.synced("b", f.commit(foldersOf("1", "a", "b")))
 }
 
 func TestChartsAndManifestsFromARegistry(t *testing.T) {

@@ -38,7 +38,8 @@ func TestAppDiffSyncAndRollback(t *testing.T) {
 	const hook = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {argocd.argoproj.io/hook: PreSync}}, data: {v: ran}}\n"
 	const guarded = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: guarded, annotations: {argocd.argoproj.io/sync-options: Prune=confirm}}, data: {v: kept}}\n"
 	p, git := newAppProject(t, only(configMap("a", "v: one")+configMap("b", "v: one")+guarded+fmt.Sprintf(secret, "hunter2-first")+hook),
-		`destination: {name: in-cluster, namespace: NS}`, func(*project) {})
+		// No garbage collector runs, which a deletion in the foreground would wait for.
+		`destination: {name: in-cluster, namespace: NS}, syncPolicy: {syncOptions: [PrunePropagationPolicy=background]}`, func(*project) {})
 	out := p.winch("app diff app --refresh").exits(exitFailure, []string{"hooks are not compared"})
 	contains(t, out, p.header("ConfigMap", "a"), "+  v: one", p.header("Secret", "login"))
 	lacks(t, out, "hunter2", "hook")
@@ -118,9 +119,9 @@ func TestAppDiffReachesADestinationAsTheProjectsAccount(t *testing.T) {
 		p.addArgo(appProjectKind, "team", "", `sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}], namespaceResourceBlacklist: [{group: "", kind: Service}],
 			destinationServiceAccounts: [{server: "*", namespace: "*", defaultServiceAccount: deployer}]`)
 	})
-	contains(t, p.winch("app diff app --refresh").exits(exitDiffTrouble, nil), `User "system:serviceaccount:`+p.namespace+`:deployer" cannot`)
+	p.winch("app diff app --refresh").exits(exitDiffTrouble, []string{`User "system:serviceaccount:` + p.namespace + `:deployer" cannot`})
 	p.kubectl("create rolebinding deployer --clusterrole cluster-admin --serviceaccount " + p.namespace + ":deployer")
-	p.answers("app diff app", exitFailure, "+  v: one")
+	p.answers("app diff app --refresh", exitFailure, "+  v: one")
 	p.winch("app sync app").succeeds("succeeded")
 	p.answers("tree app app", 0, "applies to a remote cluster", "ConfigMap/NS/a (remote)")
 

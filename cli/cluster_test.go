@@ -93,7 +93,9 @@ func TestClusterAddListAndRemove(t *testing.T) {
 	h.cluster("add spoke --address http://spoke.invalid").fails("must be an https:// URL")
 	h.cluster("add spoke -n absent").fails("no namespace absent")
 	h.cluster("add spoke --service-account shop/theirs").fails("ServiceAccount shop/theirs", "did not make it")
-	lacks(t, h.cluster("list").succeeds("in-cluster"), "spoke")
+	listed := h.cluster("list").succeeds()
+	contains(t, listed, "in-cluster")
+	lacks(t, listed, "spoke")
 
 	first := h.cluster("add spoke --name @ns@ --label env=prod")
 	said := first.succeeds("the whole cluster") + first.progress()
@@ -110,8 +112,9 @@ func TestClusterAddListAndRemove(t *testing.T) {
 	h.hub.Equal("whether the token is the first", again == token, true)
 
 	h.hub.Apply("{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: web}, spec: {destination: {name: @ns@}}}")
-	said += h.cluster("list").succeeds(h.spoke.Config.Host+"   ", "shop      shop         1              env=prod,tier=1")
-	lacks(t, said, token)
+	listed = h.cluster("list").succeeds()
+	contains(t, listed, h.spoke.Config.Host+"   ", "shop      shop         1              env=prod,tier=1")
+	lacks(t, said+listed, token)
 
 	h.cluster("rm in-cluster").fails("no Secret to remove")
 	h.cluster("rm @ns@").fails(h.hub.NS+"/web", "--force")

@@ -86,7 +86,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"get widgets -A":                     `does not know "widgets": use one of alert, alert-provider, all, artifact, helmrelease, image, kustomization, receiver, source`,
 		"reconcile source app":               `does not know "app": use one of bucket, chart, git`,
 		"reconcile kz app --with-source":     `does not know "kz"`,
-		"suspend":                            "needs one of alert, alert-provider, artifact, helmrelease, image, kustomization, receiver, source",
+		"suspend":                            "needs one of alert, alert-provider, application, applicationset, artifact, helmrelease, image, kustomization, receiver, source",
 		"suspend ks":                         "got 0 names",
 		"reconcile ks a b":                   "got 2 names",
 		"reconcile ks ../app":                "invalid resource name",

@@ -40,7 +40,9 @@ spec:
   names: {kind: Application, plural: applications}
   versions: [{name: v1alpha1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`)))
 	s.winch(t, installLine+withApplications).fails("applications.argoproj.io is Argo CD's", "winch migrate argocd")
-	lacks(t, s.winch(t, "uninstall -n gitops --dry-run").succeeds("CustomResourceDefinition kustomizations"), "argoproj")
+	doomed := s.winch(t, "uninstall -n gitops --dry-run").succeeds()
+	contains(t, doomed, "CustomResourceDefinition kustomizations")
+	lacks(t, doomed, "argoproj")
 	s.winch(t, "check -n gitops").fails("the Applications are Argo CD's")
 	crd, err := s.applicationCRD(t)
 	check(t, err)

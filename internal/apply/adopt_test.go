@@ -164,7 +164,12 @@ func TestAdoptTakesOnlyWhatArgoTracked(t *testing.T) {
 		"forbidden": tracked("shop", "forbidden") + "}", "hook": tracked("shop", "hook") + ", helm.sh/hook: pre-install}", "unmarked": "",
 		"elsewhere": tracked("shop", "elsewhere") + ", argocd.argoproj.io/installation-id: west}",
 	} {
-		f.Apply(configMap(name, metadata, ""))
+		if name == "rendered" || name == "labelled" {
+			// A label counts only on what Argo CD wrote.
+			f.argoSync(true, clientSide, configMap(name, "", ""))
+		} else {
+			f.Apply(configMap(name, metadata, ""))
+		}
 		former = append(former, argov1.ResourceStatus{Resource: argov1.Resource{Version: "v1", Kind: "ConfigMap", Namespace: f.NS, Name: name}})
 	}
 	f.adopt(former, configMap("rendered", "", ""), configMap("theirs", "", ""), configMap("winchs", "", ""), configMap("unmarked", "", ""))

@@ -5,8 +5,8 @@ import (
 	"testing"
 )
 
-// Covers Application: spec.ignoreDifferences[].group, spec.ignoreDifferences[].kind, spec.ignoreDifferences[].name,
-// spec.ignoreDifferences[].namespace, spec.ignoreDifferences[].jsonPointers
+// Covers Application: spec.ignoreDifferences[].group, spec.ignoreDifferences[].kind, spec.ignoreDifferences[].name
+// Covers Application: spec.ignoreDifferences[].namespace, spec.ignoreDifferences[].jsonPointers
 func TestIgnoredFieldsAreNotCompared(t *testing.T) {
 	f := newFixture(t, "")
 	first := deployment("replicas: 2", "", "image: one")

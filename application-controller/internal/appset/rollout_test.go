@@ -95,8 +95,8 @@ func TestDecide(t *testing.T) {
 	}
 }
 
-// Covers ApplicationSet: spec.strategy.rollingSync.steps[].matchExpressions[].key,
-// spec.strategy.rollingSync.steps[].matchExpressions[].operator, spec.strategy.rollingSync.steps[].matchExpressions[].values
+// Covers ApplicationSet: spec.strategy.rollingSync.steps[].matchExpressions[].key
+// Covers ApplicationSet: spec.strategy.rollingSync.steps[].matchExpressions[].operator, spec.strategy.rollingSync.steps[].matchExpressions[].values
 func TestStepsSelectByLabel(t *testing.T) {
 	order := rollingSteps(t, `{matchExpressions: [{key: env, operator: In, values: [dev, qa]}, {key: zone, operator: NotIn, values: [eu]}]},
   {matchExpressions: [{key: env, operator: In, values: [qa, prod]}]}`)

@@ -11,8 +11,8 @@ import (
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 )
 
-// Covers ApplicationSet: spec.preservedFields.labels, spec.preservedFields.annotations, spec.ignoreApplicationDifferences[].name,
-// spec.ignoreApplicationDifferences[].jsonPointers, spec.ignoreApplicationDifferences[].jqPathExpressions
+// Covers ApplicationSet: spec.preservedFields.labels, spec.preservedFields.annotations, spec.ignoreApplicationDifferences[].name
+// Covers ApplicationSet: spec.ignoreApplicationDifferences[].jsonPointers, spec.ignoreApplicationDifferences[].jqPathExpressions
 func TestRevised(t *testing.T) {
 	const (
 		spared     = "syncPolicy: {preserveResourcesOnDeletion: true}"

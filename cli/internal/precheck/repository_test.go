@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/spf13/pflag"
 
 	"github.com/winchcd/winch/internal/fluxstate"
@@ -182,7 +183,7 @@ func TestPrinting(t *testing.T) {
 		Report
 	}
 	must(t, json.Unmarshal(out.Bytes(), &got))
-	if diff := cmp.Diff(*report, got.Report); diff != "" || !got.Blocked || !got.Changes {
+	if diff := cmp.Diff(*report, got.Report, cmpopts.IgnoreUnexported(Report{})); diff != "" || !got.Blocked || !got.Changes {
 		t.Errorf("%s\n%s", diff, &out)
 	}
 }

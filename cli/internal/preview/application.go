@@ -48,12 +48,17 @@ func (s *Application) Render(ctx context.Context) (*Render, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	for _, condition := range s.App.Status.Conditions {
-		if condition.Type == argov1.ComparisonError || condition.Type == argov1.InvalidSpecError {
-			s.Warn("this may not be the newest revision: %s: %s", condition.Type, condition.Message)
-		}
+	for _, condition := range s.failures() {
+		s.Warn("this may not be the newest revision: %s: %s", condition.Type, condition.Message)
 	}
 	return s.render(ctx, inputs, s.App.Status.Winch.Claims.Revision, "")
+}
+
+// failures returns the conditions that say why the controller could not compare.
+func (s *Application) failures() []argov1.Condition {
+	return slices.DeleteFunc(slices.Clone(s.App.Status.Conditions), func(c argov1.Condition) bool {
+		return c.Type != argov1.ComparisonError && c.Type != argov1.InvalidSpecError
+	})
 }
 
 // RenderRollback implements Applier.
@@ -79,6 +84,9 @@ func (s *Application) newestInputs() (argov1.Inputs, error) {
 		if inputs, found := s.inputsOf(claims.Artifact); found && equality.Semantic.DeepEqual(inputs.Sources, s.App.Spec.AllSources()) {
 			return inputs, nil
 		}
+	}
+	if failures := s.failures(); len(failures) > 0 {
+		return argov1.Inputs{}, fmt.Errorf("the controller could not compare Application %s/%s: %s", s.App.Namespace, s.App.Name, failures[0].Message)
 	}
 	return argov1.Inputs{}, fmt.Errorf("the controller has not fetched the sources that Application %[1]s/%[2]s has now: `winch why application %[2]s -n %[1]s` says why",
 		s.App.Namespace, s.App.Name)

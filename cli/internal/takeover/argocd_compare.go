@@ -80,6 +80,9 @@ func changeOfApplication(app *argov1.Application, automated *argov1.Automated) (
 	sync := app.Status.Winch.Sync
 	if sync == nil || sync.Status == meta.SyncUnknown {
 		return "", false
+	} else if sync.Status == meta.Synced {
+		// A leftover with IgnoreExtraneous is listed, but starts no sync.
+		return "", true
 	}
 	syncs := app.Status.Winch.Syncs
 	isDrift := len(syncs) > 0 && syncs[0].Digest == sync.Digest && syncs[0].Result == meta.ResultSucceeded

@@ -573,7 +573,7 @@ metadata: {name: shop, namespace: argocd}
 spec:
   destination: {name: in-cluster}
   newInArgoCD: true # warning: spec.newInArgoCD: unknown field
-` + applies("argo", own, "path: ./templates") + gitRepository("flux-system", "url: https://git.invalid/fleet"),
+` + applies("argo", own, "path: ./templates"),
 		"templates/all.yaml": "apiVersion: argoproj.io/v1alpha1\nkind: ClusterAnalysisTemplate\nmetadata: {name: errors}\n",
 	}.test(t)
 }

@@ -99,6 +99,9 @@ func TestSecretValuesAreListedAndMasked(t *testing.T) {
 	for _, a := range eachType(t, secret) {
 		equal(t, a.render().Secrets.Text(password+" "+token), "*** ***")
 	}
+	for _, a := range eachType(t, strings.Replace(secret, password, "{"+password+"}", 1)) {
+		equal(t, a.render().Secrets.Text(password), "***")
+	}
 	badWave := job("name: a", "argocd.argoproj.io/sync-wave: "+password)
 	failing := append(eachType(t, secret+"---\n"+badWave), newApp(t, "path: .", tree{"a.yaml": secret}).and("path: .", tree{"a.yaml": badWave}))
 	for _, value := range []string{"*" + password, "{[" + password + "]: 1}", "!!int " + password} {

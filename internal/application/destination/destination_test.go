@@ -84,6 +84,7 @@ func TestOnlyClustersThatAreReachedAlikeShareAConnection(t *testing.T) {
 	}
 }
 
+// Covers Application: spec.destination.server, spec.destination.name
 func TestFind(t *testing.T) {
 	secrets := []corev1.Secret{
 		secret("all", "name", "prod", "server", "https://prod.invalid/"),

@@ -85,16 +85,16 @@ func TestRepositories(t *testing.T) {
 		"'https://a.invalid/org/*.git', 'https://*.b.invalid/**'": {
 			"https://A.invalid/Org/x": "", " https://me:HUSH@a.invalid:443/org/x.git/": "", "https://git.b.invalid/x/y": "",
 			"https://a.invalid/org/x/y": unlisted, "http://a.invalid/org/x": unlisted, "https://a.invalid:444/org/x": unlisted,
-			"https://a.invalid:HUSH@c.invalid/org/x": unlisted, "https://c.invalid?HUSH.b.invalid/x": unlisted, "https://c.invalid/.b.invalid/x": unlisted,
-			"https://git.b.invalid/x/../y": "dot segment", "https://git.b.invalid/x/%2e%2e/y": "dot segment",
+			"https://a.invalid:HUSH@c.invalid/org/x": unlisted, "https://c.invalid?HUSH.b.invalid/x": "has a query", "https://c.invalid/.b.invalid/x": unlisted,
+			"https://git.b.invalid/x/../y": "has . or ..", "https://git.b.invalid/x/%2e%2e/y": "has . or ..", "https://git.b.invalid/x/%252e%252e/y": "dot segment",
 		},
 		"'*', '!https://a.invalid/org/secret'": {
 			"https://a.invalid/org/secrets": "", "https://a.invalid/org/secret.git": vetoed, "https://me@a.invalid.//org/%53ecret/": vetoed,
-			"https://a.invalid/org/secret/.git": vetoed, "https://a.invalid/org/secret#x": vetoed,
+			"https://a.invalid/org/secret/.git": vetoed, "https://a.invalid/org/secret#x": "or a fragment",
 		},
 		"'git@a.invalid:org/*', '!ssh://git@A.invalid:org/secret'": {
-			"ssh://git@a.invalid:22/org/x.git": "", "git@a.invalid:org/x@y": "", "ssh://git@a.invalid:2222/org/x": unlisted,
-			"git@a.invalid:org/secret.git": vetoed, "a@b@a.invalid:/org/secret": vetoed,
+			"ssh://git@a.invalid:22/org/x.git": "", "git@a.invalid:org/x@y": "an @ after its host", "ssh://git@a.invalid:2222/org/x": unlisted,
+			"git@a.invalid:org/secret.git": vetoed, "a@b@a.invalid:/org/secret": unlisted,
 		},
 		"'oci://a.invalid/**', 'b.invalid/charts'": {"a.invalid/x/y": "", "oci://b.invalid/charts": "", "https://a.invalid/x": unlisted},
 	} {
@@ -119,6 +119,7 @@ func TestAProjectsOwnRepositoriesNeedNoEntry(t *testing.T) {
 	judge(t, "the project itself", p.PermitRepository("https://a.invalid/own"), "does not allow")
 }
 
+// Covers Application: spec.destination.namespace
 // Covers AppProject: spec.destinations[].server, spec.destinations[].name, spec.destinations[].namespace, spec.permitOnlyProjectScopedClusters
 func TestDestinations(t *testing.T) {
 	const all, unlisted, vetoed = ", {server: '*', namespace: '*'}", "does not allow namespace 'web' of cluster 'prod'", "spec.destinations[0] forbids"
@@ -160,6 +161,18 @@ func TestAdmit(t *testing.T) {
 	err := parse(t, anywhere+", sourceIntegrity: {git: {}}").Admit(appIn("web"), prod)
 	if judge(t, "sourceIntegrity", err, "spec.sourceIntegrity is not supported"); lifecycle.AsFailure(err).Reason != meta.UnsupportedReason {
 		t.Errorf("the reason is %s", lifecycle.AsFailure(err).Reason)
+	}
+}
+
+// Covers AppProject: spec.orphanedResources.warn, spec.orphanedResources.ignore[].group
+// Covers AppProject: spec.orphanedResources.ignore[].kind, spec.orphanedResources.ignore[].name
+func TestALookForOrphansIsSaidToBeUnsupported(t *testing.T) {
+	for spec, warnings := range map[string]int{
+		"": 0, "orphanedResources: {warn: false}": 0, "orphanedResources: {warn: true}": 1, "orphanedResources: {ignore: [{group: a, kind: B, name: c}]}": 1,
+	} {
+		if got := parse(t, spec).Warnings(); len(got) != warnings || warnings > 0 && !strings.Contains(got[0].Message, "spec.orphanedResources is not supported") {
+			t.Errorf("%s: %v", spec, got)
+		}
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/resource"
@@ -208,8 +210,15 @@ func (f finisher) identify(fields map[string]any) (object Object, metadata map[s
 }
 
 func (f finisher) noteRenderedSecret(fields map[string]any) {
-	substitute.AddLeaves(f.secrets.Rendered, fields["stringData"])
-	substitute.AddLeaves(f.secrets.Rendered, fields["data"])
+	for _, name := range []string{"data", "stringData"} {
+		substitute.AddLeaves(f.secrets.Rendered, fields[name])
+		entries, _ := fields[name].(map[string]any)
+		for _, value := range entries {
+			// An unquoted {password} is read as a key, which the API server's refusal quotes.
+			misread, _ := value.(map[string]any)
+			f.secrets.Rendered.Add(slices.Collect(maps.Keys(misread))...)
+		}
+	}
 	data, _ := fields["data"].(map[string]any)
 	for _, value := range data {
 		encoded, _ := value.(string)

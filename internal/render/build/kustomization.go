@@ -146,11 +146,24 @@ func (f *files) noteSecretValues(object *yaml.Node) {
 		return
 	}
 	for _, name := range []string{"data", "stringData"} {
-		walk(field(object, name), func(n *yaml.Node, isKey bool) {
-			if !isKey {
-				f.secrets.Seen.Add(n.Value)
+		entries := field(object, name)
+		if entries == nil {
+			continue
+		}
+		f.secrets.Seen.Add(entries.Value)
+		for i, child := range entries.Content {
+			if entries.Kind != yaml.MappingNode || i%2 == 1 {
+				f.noteScalars(child)
 			}
-		})
+		}
+	}
+}
+
+// noteScalars includes keys, since an unquoted password that starts with { is read as one.
+func (f *files) noteScalars(n *yaml.Node) {
+	f.secrets.Seen.Add(n.Value)
+	for _, child := range n.Content {
+		f.noteScalars(child)
 	}
 }
 

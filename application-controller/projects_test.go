@@ -1,0 +1,93 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/testenv"
+)
+
+func (f *fixture) editProject(name, spec string) {
+	f.Helper()
+	f.control.Patch(argov1.AppProjectKind, name, "kubectl-patch", f.text("spec: {"+spec+"}"))
+}
+
+// Covers Application: spec.project
+func TestAProjectIsEnforcedBeforeAnythingIsWritten(t *testing.T) {
+	f := newFixture(t)
+	project := f.name("shop")
+	commit := f.commit(files{"app/all.yaml": hookJob("migrate", "PreSync") + configMap("a", "1") + workload("web", "web:1")})
+	f.app("web", "project: "+project)
+	f.sourceFails("web", project)
+
+	f.declare(fmt.Sprintf(`{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: %s}, spec: {}}`, project))
+	f.sourceFails("web", project, "spec.destinations")
+	f.editProject(project, `destinations: [{name: in-cluster, namespace: "@ns@"}]`)
+	f.sourceFails("web", project, "spec.sourceRepos")
+	f.editProject(project, `sourceRepos: ["@repo@"], namespaceResourceBlacklist: [{group: apps, kind: Deployment}]`)
+	f.sourceFails("web", project, "spec.namespaceResourceBlacklist forbids Deployment/@ns@/web")
+	f.Absent("Job", "migrate")
+	f.Absent("ConfigMap", "a")
+
+	f.editProject(project, "namespaceResourceBlacklist: null")
+	f.hookRun("migrate", "")
+	f.FinishJob("migrate", true)
+	f.synced("web", commit)
+	f.valueIs("a", "1")
+}
+
+// Covers AppProject: spec.syncWindows[].syncOverrun, spec.syncWindows[].description
+func TestAWindowHoldsBackASyncButLetsARunningOneEnd(t *testing.T) {
+	f := newFixture(t)
+	project := f.name("shop")
+	f.permissiveProject(project, "")
+	first := f.commit(files{"app/all.yaml": hookJob("migrate", "PreSync") + configMap("a", "1")})
+	f.app("web", "project: "+project)
+	f.hookRun("migrate", "")
+	const freeze = `syncWindows: [{kind: deny, schedule: "* * * * *", duration: 1h, applications: ["*"], description: Freeze, syncOverrun: true, manualSync: %t}]`
+	f.editProject(project, fmt.Sprintf(freeze, false))
+	f.refresh("web")
+	f.FinishJob("migrate", true)
+	f.synced("web", first)
+
+	second := f.commit(files{"app/all.yaml": configMap("a", "2")})
+	f.outOfSync("web", second)
+	sync := f.refresh("web").Status.Winch.Sync
+	request := meta.SyncRequest{Action: meta.ActionSync, Revision: sync.Revision, Digest: sync.Digest}
+	if refusal := f.send("web", request).Refusal; !strings.Contains(refusal, "window") {
+		t.Fatalf("a sync in a closed window got %q", refusal)
+	}
+	f.valueIs("a", "1")
+
+	f.editProject(project, fmt.Sprintf(freeze, true))
+	f.refresh("web")
+	f.valueIs("a", "1")
+	f.Equal("the refusal with manualSync", f.send("web", request).Refusal, "")
+	f.synced("web", second)
+	f.valueIs("a", "2")
+}
+
+// Covers AppProject: spec.description, spec.roles[].name, spec.roles[].description
+// Covers AppProject: spec.roles[].policies, spec.roles[].groups, spec.roles[].jwtTokens
+func TestAProjectsAccountDecidesAndItsRolesAreOnlyKept(t *testing.T) {
+	f := newFixture(t)
+	project := f.name("shop")
+	f.permissiveProject(project, fmt.Sprintf(`description: The shop, destinationServiceAccounts: [{server: "*", namespace: "*", defaultServiceAccount: deployer}],
+  roles: [{name: ci, description: Deploys, groups: ["system:serviceaccounts"], policies: ["p, proj:%[1]s:ci, applications, *, %[1]s/*, allow"], jwtTokens: [{iat: 1}]}]`, project))
+	commit := f.commit(files{"app/all.yaml": configMap("a", "1")})
+	f.app("web", "project: "+project)
+	f.sourceFails("web", "system:serviceaccount:@ns@:deployer", "forbidden")
+	f.Absent("ConfigMap", "a")
+
+	f.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: deployer},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: deployer, namespace: "@ns@"}]}`)
+	f.refresh("web")
+	f.synced("web", commit)
+	stored := f.control.Exists(argov1.AppProjectKind, project)
+	if kept := testenv.Field(stored, "spec"); !f.ContainsAll(kept, []string{"The shop", "Deploys", "system:serviceaccounts", "applications, *", "iat:1"}) {
+		t.Fatalf("the project lost a field: %s", kept)
+	}
+}
