@@ -201,7 +201,8 @@ func TestSetTakesOnlyWhatIsFree(t *testing.T) {
 	owner := func(short string) string {
 		return testenv.Field(f.control.Exists(appKind, f.name(short)), "metadata", "ownerReferences", "0", "name")
 	}
-	f.Equal("the owners", []string{owner("free"), owner("held"), owner("foreign"), owner("old")}, []string{f.name("second"), f.name("first"), "<nil>", f.name("second")})
+	f.control.Becomes(appKind, f.name("free"), f.name("second"), "metadata", "ownerReferences", "0", "name")
+	f.Equal("the owners", []string{owner("held"), owner("foreign"), owner("old")}, []string{f.name("first"), "<nil>", f.name("second")})
 	f.Equal("the UID of the adopted one", f.control.Exists(appKind, f.name("free")).GetUID(), free.GetUID())
 
 	f.control.Remove(appKind, f.name("foreign"))

@@ -136,7 +136,7 @@ func TestAnObjectThatMovesIsHandedOver(t *testing.T) {
 
 func TestABrokenNeighbourHoldsAPruneOnlyIfTheCommitTouchedIt(t *testing.T) {
 	f := newFixture(t)
-	tree := files{"one/all.yaml": configMap("a", "1") + configMap("b", "1") + configMap("c", "1"), "two/all.yaml": "kind: [broken"}
+	tree := files{"one/all.yaml": configMap("a", "1") + configMap("b", "1") + configMap("c", "1"), "two/all.yaml": configMap("[broken", "1")}
 	revision := f.commit(tree)
 	f.app("one", inFolder("one"))
 	f.app("two", inFolder("two"))

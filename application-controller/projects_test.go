@@ -78,13 +78,15 @@ func TestAProjectsAccountDecidesAndItsRolesAreOnlyKept(t *testing.T) {
 	f.permissiveProject(project, fmt.Sprintf(`description: The shop, destinationServiceAccounts: [{server: "*", namespace: "*", defaultServiceAccount: deployer}],
   roles: [{name: ci, description: Deploys, groups: ["system:serviceaccounts"], policies: ["p, proj:%[1]s:ci, applications, *, %[1]s/*, allow"], jwtTokens: [{iat: 1}]}]`, project))
 	commit := f.commit(files{"app/all.yaml": configMap("a", "1")})
-	f.app("web", "project: "+project)
-	f.sourceFails("web", "system:serviceaccount:@ns@:deployer", "forbidden")
+	f.app("web", "{project: "+project+", syncPolicy: {automated: {}, retry: {limit: -1, backoff: {duration: 1s, maxDuration: 1s}}}}")
+	f.await("web", func(app *application) error {
+		state := app.Status.OperationState
+		return testenv.Want(state != nil && f.ContainsAll(state.Message, []string{"system:serviceaccount:@ns@:deployer", "forbidden"}), "a refusal")
+	})
 	f.Absent("ConfigMap", "a")
 
 	f.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: deployer},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: deployer, namespace: "@ns@"}]}`)
-	f.refresh("web")
 	f.synced("web", commit)
 	stored := f.control.Exists(argov1.AppProjectKind, project)
 	if kept := testenv.Field(stored, "spec"); !f.ContainsAll(kept, []string{"The shop", "Deploys", "system:serviceaccounts", "applications, *", "iat:1"}) {

@@ -92,13 +92,13 @@ func shopAt(image string, more ...string) files {
 // Covers ApplicationSet: spec.strategy.type
 func TestRolloutToThreeClusters(t *testing.T) {
 	f := newFixture(t)
-	// The package's cluster serves as the first, through a Secret like the others.
+	// The package's cluster serves as the first, through a Secret like the others. Those have no garbage collector.
 	clusters := []*testenv.Env{env, testenv.New(t, controlplane.Options{}), testenv.New(t, controlplane.Options{})}
 	controller := f.ownController()
 	dev, staging, prod := f.addStage("dev", clusters[0]), f.addStage("staging", clusters[1]), f.addStage("prod", clusters[2])
 	const fleet = `generators: [{clusters: {selector: {matchLabels: {fleet: shop}}}}],
   template: {metadata: {name: "@ns@-{{name}}", labels: {stage: "{{name}}"}}, spec: {project: default, source: {repoURL: "@repo@", path: shop},
-    destination: {server: "{{server}}", namespace: "@ns@"}, syncPolicy: {automated: {prune: true}}}}`
+    destination: {server: "{{server}}", namespace: "@ns@"}, syncPolicy: {automated: {prune: true}, syncOptions: [PrunePropagationPolicy=background]}}}`
 
 	commit := f.commit(shopAt("shop:1", configMap("banner", "sale")))
 	f.set("shop", fleet, inSteps("AllAtOnce", "stage", "dev", "staging", "prod"))

@@ -233,14 +233,26 @@ func TestAPersonSyncsAndRollsBack(t *testing.T) {
 	}
 }
 
+// Server-side apply alone makes null of a map that loses its last key.
+func TestAChildKeepsItsAutomationWhenItsOptionsLeaveGit(t *testing.T) {
+	f := newFixture(t)
+	tree := files{"app/all.yaml": configMap("a", "1"), "root/child.yaml": f.appManifest("child", "")}
+	first := f.commit(tree)
+	f.app("root", inFolder("root"))
+	f.synced("child", first)
+	tree["root/child.yaml"] = f.appManifest("child", "syncPolicy: {automated: {}}")
+	f.synced("root", f.commit(tree))
+	f.Equal("the child's automation", f.refresh("child").Spec.Automation(), &argov1.Automated{})
+}
+
 // Covers Application: spec.sourceHydrator
 func TestABadSpecIsNamed(t *testing.T) {
 	f := newFixture(t)
 	f.commit(files{"app/all.yaml": configMap("a", "1")})
 	for spec, cause := range map[string]string{
-		"sourceHydrator: {drySource: {}}": "Unsupported: spec.sourceHydrator",
-		"source: null":                    "spec.source or spec.sources must be given",
-		"syncPolicy: {automated: {}, retry: {backoff: {maxDuration: soon}}}": `spec.syncPolicy.retry.backoff.maxDuration must be a duration such as 30s, not "soon"`,
+		"sourceHydrator: {drySource: {}}":                     "Unsupported: spec.sourceHydrator",
+		"source: null":                                        "spec.source or spec.sources must be given",
+		"syncPolicy: {retry: {backoff: {maxDuration: soon}}}": `spec.syncPolicy.retry.backoff.maxDuration must be a duration such as 30s, not "soon"`,
 	} {
 		f.app("web", spec)
 		f.reports("web", argov1.InvalidSpecError, cause)

@@ -86,7 +86,7 @@ func TestRepositories(t *testing.T) {
 			"https://A.invalid/Org/x": "", " https://me:HUSH@a.invalid:443/org/x.git/": "", "https://git.b.invalid/x/y": "",
 			"https://a.invalid/org/x/y": unlisted, "http://a.invalid/org/x": unlisted, "https://a.invalid:444/org/x": unlisted,
 			"https://a.invalid:HUSH@c.invalid/org/x": unlisted, "https://c.invalid?HUSH.b.invalid/x": "has a query", "https://c.invalid/.b.invalid/x": unlisted,
-			"https://git.b.invalid/x/../y": "has . or ..", "https://git.b.invalid/x/%2e%2e/y": "has . or ..", "https://git.b.invalid/x/%252e%252e/y": "dot segment",
+			"https://git.b.invalid/x/../y": "has . or ..", "https://git.b.invalid/x/%2e%2e/y": "has . or ..", "https://git.b.invalid/x%5Cy": "a backslash",
 		},
 		"'*', '!https://a.invalid/org/secret'": {
 			"https://a.invalid/org/secrets": "", "https://a.invalid/org/secret.git": vetoed, "https://me@a.invalid.//org/%53ecret/": vetoed,

@@ -117,7 +117,7 @@ func (c *cluster) lookup(q lookupQuestion) (map[string]any, error) {
 	if q.Kind == "Secret" {
 		items, _ := found["items"].([]any)
 		for _, item := range slices.Concat(items, []any{found}) {
-			c.secrets.Add(valuesOfSecret(asTable(item))...)
+			c.secrets.AddSecret(asTable(item))
 		}
 	}
 	return found, nil

@@ -43,26 +43,9 @@ func Sensitive(values any) []string {
 func noteSecrets(objects []*object, secrets *redact.Values) {
 	for _, o := range objects {
 		if o.kind() == "Secret" {
-			secrets.Add(valuesOfSecret(o.fields)...)
+			secrets.AddSecret(o.fields)
 		}
 	}
-}
-
-func valuesOfSecret(fields map[string]any) []string {
-	var values []string
-	for _, section := range []string{"data", "stringData"} {
-		for _, value := range asTable(fields[section]) {
-			if value == nil {
-				continue
-			}
-			written := fmt.Sprint(value)
-			values = append(values, written)
-			if plain, err := base64.StdEncoding.DecodeString(written); err == nil && section == "data" {
-				values = append(values, string(plain))
-			}
-		}
-	}
-	return values
 }
 
 const (

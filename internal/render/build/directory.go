@@ -278,7 +278,7 @@ func (d *directory) add(value any) error {
 		return err
 	}
 	if object.APIVersion == "v1" && object.Kind == "Secret" {
-		d.noteRenderedSecret(fields)
+		d.secrets.Rendered.AddSecret(fields)
 		if err := d.checkDecrypted(fields); err != nil {
 			return fmt.Errorf("%s %s: %w", object.Kind, object.Name, err)
 		}

@@ -4,12 +4,9 @@ import (
 	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/resource"
@@ -146,7 +143,7 @@ func (f finisher) finishObject(r *resource.Resource, data []byte) (Object, error
 				return Object{}, err
 			}
 		}
-		f.noteRenderedSecret(fields)
+		f.secrets.Rendered.AddSecret(fields)
 	}
 	if common := f.job.CommonMetadata; common != nil {
 		mergeStrings(metadata, "labels", common.Labels)
@@ -207,25 +204,6 @@ func (f finisher) identify(fields map[string]any) (object Object, metadata map[s
 		err = checkNameless(metadata)
 	}
 	return object, metadata, err
-}
-
-func (f finisher) noteRenderedSecret(fields map[string]any) {
-	for _, name := range []string{"data", "stringData"} {
-		substitute.AddLeaves(f.secrets.Rendered, fields[name])
-		entries, _ := fields[name].(map[string]any)
-		for _, value := range entries {
-			// An unquoted {password} is read as a key, which the API server's refusal quotes.
-			misread, _ := value.(map[string]any)
-			f.secrets.Rendered.Add(slices.Collect(maps.Keys(misread))...)
-		}
-	}
-	data, _ := fields["data"].(map[string]any)
-	for _, value := range data {
-		encoded, _ := value.(string)
-		if plain, err := base64.StdEncoding.DecodeString(encoded); err == nil {
-			f.secrets.Rendered.Add(string(plain))
-		}
-	}
 }
 
 func mergeStrings(metadata map[string]any, name string, extra map[string]string) {

@@ -153,7 +153,7 @@ func (s *Substituter) noteDerivedSecrets(text string) {
 		// YAML may drop quotes or a comment from the value, or respell a number.
 		var parsed any
 		if yaml.Unmarshal([]byte(value), &parsed) == nil {
-			AddLeaves(s.secrets, parsed)
+			s.secrets.AddLeaves(parsed)
 		}
 	}
 }
@@ -281,24 +281,4 @@ func Decode(object []byte) (map[string]any, error) {
 		return nil, fmt.Errorf("not a JSON object: %w", err)
 	}
 	return fields, nil
-}
-
-// AddLeaves adds every scalar of a decoded JSON value to secrets.
-func AddLeaves(secrets *redact.Values, value any) {
-	switch value := value.(type) {
-	case nil:
-	case map[string]any:
-		for _, child := range value {
-			AddLeaves(secrets, child)
-		}
-	case []any:
-		for _, child := range value {
-			AddLeaves(secrets, child)
-		}
-	case string:
-		secrets.Add(value)
-	default:
-		asJSON, _ := json.Marshal(value) // It came from JSON.
-		secrets.Add(string(asJSON), fmt.Sprint(value))
-	}
 }
