@@ -62,6 +62,15 @@ func (f *fixture) reports(short, conditionType string, parts ...string) *applica
 	})
 }
 
+// syncSays waits for those parts in the message of the latest operation.
+func (f *fixture) syncSays(short string, parts ...string) {
+	f.Helper()
+	f.await(short, func(app *application) error {
+		state := app.Status.OperationState
+		return testenv.Want(state != nil && f.ContainsAll(state.Message, parts), "an operation with %q", parts)
+	})
+}
+
 func (f *fixture) healthIs(short, health string) *application {
 	f.Helper()
 	return f.await(short, func(app *application) error {

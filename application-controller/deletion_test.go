@@ -69,6 +69,27 @@ func TestOnlyTheResourcesFinalizerDeletesObjects(t *testing.T) {
 	f.Exists("ConfigMap", "kept")
 }
 
+func TestAFailedDeleteHookIsReportedAndOneAfterwardsRuns(t *testing.T) {
+	f := newFixture(t)
+	revision := f.commit(files{"app/all.yaml": configMap("a", "1") + hookJob("backup", "PreDelete") + hookJob("sweep", "PostDelete")})
+	f.app("web", "", cascade)
+	f.synced("web", revision)
+	f.deleteApp("web")
+	run := f.hookRun("backup", "")
+	f.FinishJob("backup", false)
+	f.reports("web", argov1.DeletionError, "Job/@ns@/backup failed")
+	f.Exists("ConfigMap", "a")
+
+	f.Equal("refusal", f.send("web", meta.SyncRequest{Action: meta.ActionSync}).Refusal, "")
+	f.hookRun("backup", run)
+	f.FinishJob("backup", true)
+	f.hookRun("sweep", "")
+	f.Absent("ConfigMap", "a")
+	f.control.Exists(appKind, f.name("web"))
+	f.FinishJob("sweep", true)
+	f.appGoes("web")
+}
+
 func TestAppsOfAppsCascade(t *testing.T) {
 	f := newFixture(t)
 	const toControl = `destination: {name: in-cluster, namespace: "@control@"}`

@@ -39,6 +39,46 @@ func TestAProjectIsEnforcedBeforeAnythingIsWritten(t *testing.T) {
 	f.valueIs("a", "1")
 }
 
+func TestANamespaceIsMadeAndLabelledOnlyIfTheProjectAllows(t *testing.T) {
+	f := newFixture(t)
+	project, made := f.name("shop"), testenv.Objects{T: t, Env: env, NS: f.name("made")}
+	f.permissiveProject(project, "")
+	commit := f.commit(files{"app/all.yaml": configMap("a", "1")})
+	labelled := func(tier string) {
+		f.app("web", fmt.Sprintf(`{project: %s, destination: {name: in-cluster, namespace: %s}, syncPolicy: {automated: {}, syncOptions: [CreateNamespace=true],
+  retry: {limit: -1, backoff: {maxDuration: 1s}}, managedNamespaceMetadata: {labels: {tier: %s}}}}`, project, made.NS, tier))
+	}
+	labelled("gold")
+	f.syncSays("web", "spec.clusterResourceWhitelist does not allow Namespace/"+made.NS)
+	f.Absent("Namespace", made.NS)
+	f.editProject(project, `clusterResourceWhitelist: [{group: "", kind: Namespace}]`)
+	f.synced("web", commit)
+	made.Exists("ConfigMap", "a")
+	labelled("silver")
+	f.Becomes("Namespace", made.NS, "silver", "metadata", "labels", "tier")
+}
+
+func TestAnotherNamespaceNeedsTheFlagAndTheProject(t *testing.T) {
+	f := newFixture(t)
+	f.ownController("--application-namespaces=" + f.NS)
+	commit := f.commit(foldersOf("1", "a"))
+	f.permissiveProject("shop", "")
+	tenant, stranger := *f, *f
+	tenant.control.NS, stranger.control.NS = f.NS, env.Namespace(t)
+	for _, owner := range []*fixture{&stranger, &tenant} {
+		owner.app("web", "project: shop\n"+inFolder("a"))
+	}
+	tenant.reports("web", argov1.InvalidSpecError, "spec.sourceNamespaces does not allow Applications in namespace @ns@")
+	f.Absent("ConfigMap", "a")
+	f.editProject("shop", "sourceNamespaces: ['*']")
+	tenant.synced("web", commit)
+	f.Becomes("ConfigMap", "a", f.Expand("@ns@_@ns@-web:/ConfigMap:@ns@/a"), "metadata", "annotations", argov1.TrackingAnnotation)
+	f.Equal("the status in a namespace that the flag lacks", testenv.Field(stranger.control.Exists(appKind, f.name("web")), "status"), "<nil>")
+
+	tenant.set("set", everyFolder, strings.Replace(folderTemplate, "project: default", `project: "{{path}}"`, 1))
+	tenant.setSays("set", "ErrorOccurred", "True", "project with no parameter in it")
+}
+
 // Covers AppProject: spec.syncWindows[].syncOverrun, spec.syncWindows[].description
 func TestAWindowHoldsBackASyncButLetsARunningOneEnd(t *testing.T) {
 	f := newFixture(t)
@@ -79,10 +119,7 @@ func TestAProjectsAccountDecidesAndItsRolesAreOnlyKept(t *testing.T) {
   roles: [{name: ci, description: Deploys, groups: ["system:serviceaccounts"], policies: ["p, proj:%[1]s:ci, applications, *, %[1]s/*, allow"], jwtTokens: [{iat: 1}]}]`, project))
 	commit := f.commit(files{"app/all.yaml": configMap("a", "1")})
 	f.app("web", "{project: "+project+", syncPolicy: {automated: {}, retry: {limit: -1, backoff: {duration: 1s, maxDuration: 1s}}}}")
-	f.await("web", func(app *application) error {
-		state := app.Status.OperationState
-		return testenv.Want(state != nil && f.ContainsAll(state.Message, []string{"system:serviceaccount:@ns@:deployer", "forbidden"}), "a refusal")
-	})
+	f.syncSays("web", "system:serviceaccount:@ns@:deployer", "forbidden")
 	f.Absent("ConfigMap", "a")
 
 	f.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: deployer},

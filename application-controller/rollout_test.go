@@ -1,14 +1,9 @@
 package main
 
 import (
-	"encoding/json"
-	"encoding/pem"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
@@ -37,51 +32,6 @@ func (f *fixture) rolloutIs(short, revision, statuses string) {
 		}
 		return testenv.Want(strings.Join(got, " ") == statuses, "%s at %s", statuses, revision)
 	})
-}
-
-// stage is a real API server behind a front that can be cut off.
-type stage struct {
-	testenv.Objects
-	front *httptest.Server
-	down  atomic.Bool
-}
-
-// addStage registers cluster under name.
-func (f *fixture) addStage(name string, cluster *testenv.Env) *stage {
-	f.Helper()
-	s, forward := &stage{Objects: testenv.Objects{T: f.T, Env: cluster, NS: f.NS}}, cluster.Handler(f.T)
-	s.Apply(`{apiVersion: v1, kind: Namespace, metadata: {name: "@ns@"}}`)
-	s.front = httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if s.down.Load() {
-			panic(http.ErrAbortHandler)
-		}
-		forward.ServeHTTP(w, r)
-	}))
-	f.Cleanup(func() {
-		s.cutOff()
-		s.front.Close()
-	})
-	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.front.Certificate().Raw})
-	config, err := json.Marshal(map[string]any{"tlsClientConfig": map[string]any{"caData": authority}})
-	f.Must(err)
-	f.declare(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: %s, labels: {argocd.argoproj.io/secret-type: cluster, fleet: shop}},
-  stringData: {name: %[1]s, server: %q, config: %q}}`, name, s.front.URL, config))
-	return s
-}
-
-func (s *stage) cutOff() {
-	s.down.Store(true)
-	s.front.CloseClientConnections()
-}
-
-func (s *stage) image() string {
-	return testenv.Field(s.Find("Deployment", "web"), "spec", "template", "spec", "containers", "0", "image")
-}
-
-// gets waits for an image to be applied.
-func (s *stage) gets(image string) {
-	s.Helper()
-	testenv.Eventually(s.T, func() error { return testenv.Want(s.image() == image, "the image %s, not %s", image, s.image()) })
 }
 
 func shopAt(image string, more ...string) files {

@@ -48,6 +48,43 @@ func TestGitIsReadAsArgoCDReadsIt(t *testing.T) {
 	f.valueIs("linked", "web/1.0.0")
 }
 
+func TestSubmodulesAreRead(t *testing.T) {
+	f := newFixture(t)
+	lib, err := git.NewRepo(f.name("lib"))
+	f.Must(err)
+	_, err = lib.Publish("A library", files{"cm.yaml": configMap("a", "1")})
+	f.Must(err)
+	_, err = f.repo.Git("submodule", "add", lib.URL, "app")
+	f.Must(err)
+	commit := f.commit(files{"README": "The app is a submodule."})
+	f.app("app", "")
+	f.synced("app", commit)
+	f.valueIs("a", "1")
+}
+
+func TestValuesComeFromASecondSource(t *testing.T) {
+	f := newFixture(t)
+	charts, err := git.NewRepo(f.name("charts"))
+	f.Must(err)
+	chart, err := charts.Publish("A chart", files{"web/Chart.yaml": "{apiVersion: v2, name: web, version: 1.0.0}", "web/templates/cm.yaml": configMap("a", "{{ .Values.colour }}")})
+	f.Must(err)
+	first := f.commit(files{"prod.yaml": "colour: red"})
+	sources := fmt.Sprintf(`source: null, sources: [{repoURL: %q, path: web, helm: {valueFiles: [$values/prod.yaml]}}, {repoURL: "@repo@", ref: values}]`, charts.URL)
+	f.app("app", "{"+sources+"}")
+	app := f.synced("app", first)
+	f.Equal("the revisions", []any{app.Status.Sync.Revision, app.Status.Sync.Revisions}, []any{"", []string{chart, first}})
+	f.valueIs("a", "red")
+
+	second := f.commit(files{"prod.yaml": "colour: blue"})
+	f.Equal("the history's revisions", f.synced("app", second).Status.History[1].Revisions, []string{chart, second})
+	f.valueIs("a", "blue")
+
+	f.app("app", "{syncPolicy: null, "+sources+"}")
+	f.ended(f.operate("app", fmt.Sprintf("{sync: {revision: %q}}", first)), argov1.OperationError, "1 revisions for 2 sources")
+	f.ended(f.operate("app", fmt.Sprintf("{sync: {revisions: [%q, %q]}}", chart, first)), argov1.OperationSucceeded)
+	f.valueIs("a", "red")
+}
+
 func TestCredentialsForHTTPSAreTheProjectsOwn(t *testing.T) {
 	f := newFixture(t)
 	controller := f.unpolled()
@@ -80,10 +117,11 @@ func TestCredentialsForHTTPSAreTheProjectsOwn(t *testing.T) {
 
 	var sources sourcev1.GitRepositoryList
 	f.Must(env.Client.List(f.Context(), &sources, client.InNamespace(f.control.NS)))
-	shown := f.asJSON(sources) + controller.Logs()
+	var conditions []any
 	for _, app := range refused {
-		shown += f.asJSON(app.Status.Conditions) + f.asJSON(app.Status.Winch.Conditions)
+		conditions = append(conditions, app.Status.Conditions, app.Status.Winch.Conditions)
 	}
+	shown := f.asJSON(sources) + controller.Logs() + f.asJSON(conditions)
 	if at := strings.Index(shown, "hunter2"); at >= 0 {
 		t.Errorf("a password is shown after %q", shown[max(0, at-200):at])
 	}

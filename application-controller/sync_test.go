@@ -201,6 +201,33 @@ func TestAFailedSyncIsRetriedAndThenStands(t *testing.T) {
 	f.Equal("conditions", f.synced("web", fixed).Status.Conditions, []argov1.Condition(nil))
 }
 
+func TestAPausedWorkloadHoldsThePostSyncHookUntilTheSyncTimesOut(t *testing.T) {
+	f := newFixture(t)
+	f.ownController("--sync-timeout=1s")
+	f.commit(files{"app/all.yaml": strings.Replace(workload("web", "web:1"), "spec:\n", "spec:\n  paused: true\n", 1) + hookJob("smoke", "PostSync") + hookJob("page", "SyncFail")})
+	f.app("web", "syncPolicy: {automated: {}, retry: {limit: 0}}")
+	f.hookRun("page", "")
+	f.FinishJob("page", true)
+	f.reports("web", argov1.SyncError, "timeout waiting for", "Deployment/@ns@/web")
+	f.Absent("Job", "smoke")
+}
+
+func TestPoliciesAndVolumesAreWrittenAheadOfPods(t *testing.T) {
+	f := newFixture(t)
+	f.ownController()
+	requests := env.Requests(t, f.NS)
+	commit := f.commit(files{"app/all.yaml": workload("web", "web:1") + configMap("a", "1") + configMap("a", "2") + `---
+{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: web}, spec: {podSelector: {}}}`})
+	f.app("web", "")
+	f.synced("web", commit)
+	f.reports("web", argov1.RepeatedResourceWarning, "ConfigMap/@ns@/a")
+	f.valueIs("a", "2")
+	testenv.Eventually(t, func() error {
+		written := describeRequests(slices.DeleteFunc(requests(), func(e controlplane.AuditEntry) bool { return e.Namespace != f.NS || e.Verb != "patch" || e.DryRun }))
+		return testenv.Want(slices.Equal(written, []string{"patch networkpolicies", "patch configmaps", "patch deployments"}), "Argo CD's order, not %q", written)
+	})
+}
+
 // Covers Application: spec.revisionHistoryLimit
 func TestAPersonSyncsAndRollsBack(t *testing.T) {
 	f := newFixture(t)
@@ -288,6 +315,12 @@ func TestWorkFollowsChange(t *testing.T) {
 	app := f.refresh("web")
 	f.Equal("after a restart", []any{f.Exists("ConfigMap", "a").GetResourceVersion(), len(app.Status.History), statuses(app)},
 		[]any{before, 2, []string{"ConfigMap/a Synced prune=false", "ConfigMap/left OutOfSync prune=true"}})
+
+	requests = env.Requests(t, f.NS)
+	f.edit("web", "metadata: {annotations: {"+argov1.RefreshAnnotation+": hard}}")
+	testenv.Eventually(t, func() error {
+		return testenv.Want(slices.Contains(describeRequests(requests()), "patch configmaps"), "a hard refresh to ask the server again")
+	})
 }
 
 func describeRequests(entries []controlplane.AuditEntry) (lines []string) {

@@ -23,9 +23,10 @@ func (p *approval) bind(cmd *cobra.Command, k *kind) {
 	cmd.Flags().BoolVarP(&p.yes, "yes", "y", false, "Do not ask, even on a terminal")
 	cmd.Flags().BoolVar(&p.dryRun, "dry-run", false, "Show the diff, and request nothing")
 	// Helm always deletes what a release no longer has.
-	if k == kustomizationKind {
+	switch k {
+	case kustomizationKind:
 		cmd.Flags().BoolVar(&p.prune, "prune", false, "Delete what the render lacks, even if pruning is off or held")
-	} else if k == applicationKind {
+	case applicationKind:
 		cmd.Flags().BoolVar(&p.prune, "prune", false, "Delete the objects that have left the sources")
 		cmd.Flags().BoolVar(&p.async, "async", false, "Return once the sync has begun")
 	}

@@ -20,9 +20,10 @@ func (a *app) buildCommand() *cobra.Command {
 		})}
 		in.bind(cmd, k)
 		cmd.Example = "  winch build kustomization my-app --path ./apps/my-app --kustomization-file ./clusters/prod/my-app.yaml"
-		if k == helmReleaseKind {
+		switch k {
+		case helmReleaseKind:
 			cmd.Example = "  winch build helmrelease my-app -f ./apps/my-app/release.yaml --chart-file ./my-app-2.0.0.tgz"
-		} else if k == applicationKind {
+		case applicationKind:
 			cmd.Example = "  winch build application my-app --local ./k8s/overlays/production"
 		}
 		cmd.Flags().BoolVar(&showSecrets, "show-secrets", false, "Print secret values instead of masking them")

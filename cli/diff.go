@@ -33,9 +33,10 @@ func (a *app) diffCommand() *cobra.Command {
 		})}
 		in.bind(cmd, k)
 		cmd.Example = "  winch diff kustomization my-app --path ./apps/my-app -o markdown"
-		if k == helmReleaseKind {
+		switch k {
+		case helmReleaseKind:
 			cmd.Example = "  winch diff helmrelease my-app -f ./apps/my-app/release.yaml"
-		} else if k == applicationKind {
+		case applicationKind:
 			cmd.Example = "  winch diff application my-app --refresh\n  winch diff application my-app --local ./k8s/overlays/production -o markdown"
 		}
 		cmd.Flags().StringVarP(&output, "output", "o", "text", "text, or markdown for a pull request")

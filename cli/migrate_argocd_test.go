@@ -97,14 +97,14 @@ func (s *argoSite) install(t *testing.T) {
 	commit, err := s.repo.Publish("Add the shop", files{"shop/web.yaml": fmt.Sprintf(shopWorkload, "", twoVariables), "blog/map.yaml": configMap("blog", "v: one")})
 	check(t, err)
 
-	manifests := "{apiVersion: v1, kind: Namespace, metadata: {name: argocd}}\n" + argoSettings + fmt.Sprintf(argoWorkload, "StatefulSet", "argocd-application-controller")
+	manifests := []string{"---\n{apiVersion: v1, kind: Namespace, metadata: {name: argocd}}\n", argoSettings, fmt.Sprintf(argoWorkload, "StatefulSet", "argocd-application-controller")}
 	for _, kind := range []string{"Application", "ApplicationSet", "AppProject"} {
-		manifests += fmt.Sprintf(argoCRD, kind, strings.ToLower(kind))
+		manifests = append(manifests, fmt.Sprintf(argoCRD, kind, strings.ToLower(kind)))
 	}
 	for _, program := range []string{"argocd-server", "argocd-applicationset-controller", "argocd-repo-server"} {
-		manifests += fmt.Sprintf(argoWorkload, "Deployment", program)
+		manifests = append(manifests, fmt.Sprintf(argoWorkload, "Deployment", program))
 	}
-	s.applyAs(t, "kubectl", "", "---\n"+manifests)
+	s.applyAs(t, "kubectl", "", strings.Join(manifests, ""))
 	s.applyAs(t, "kubectl", "", fmt.Sprintf(argoShop, s.repo.URL, commit))
 	set := s.kubectl(t, "", "get -n argocd applicationset sites -o jsonpath={.metadata.uid}")
 	s.applyAs(t, "argocd-applicationset-controller", "", "---\n"+fmt.Sprintf(argoBlog, "blog", set, s.repo.URL)+"\n---\n"+fmt.Sprintf(argoBlog, "wiki", set, s.repo.URL))
@@ -165,9 +165,9 @@ func (s *argoSite) carriesOn(t *testing.T) {
 	s.winch(t, "wait applicationset/sites").succeeds()
 	s.winch(t, argoLine).succeeds("Winch has taken over")
 	s.winch(t, argoLine).succeeds("no controller of Argo CD runs")
-	s.winch(t, "install --registry winch.invalid --components source-controller").succeeds()
+	s.winch(t, "install --registry winch.invalid --components source-controller,notification-controller").succeeds()
 	args := s.kubectl(t, "", "get -n flux-system deployment application-controller -o jsonpath={..args}")
-	contains(t, args, "--poll-interval=1s")
+	contains(t, args, "--poll-interval=1s", "--events-addr=")
 	lacks(t, args, "--hold")
 
 	s.winch(t, "app get shop --refresh").succeeds()

@@ -72,11 +72,12 @@ func (a *Applier) candidates(ctx context.Context, request AdoptRequest) ([]*step
 	seen := map[inventory.ID]bool{}
 	for _, manifest := range slices.Concat(request.Manifests, request.Former) {
 		resource, err := a.Cluster.ResolveAny(ctx, manifest.Kind())
-		if errors.Is(err, cluster.ErrUnknownKind) {
+		switch {
+		case errors.Is(err, cluster.ErrUnknownKind):
 			continue
-		} else if err != nil {
+		case err != nil:
 			return nil, fmt.Errorf("%s: %w", manifest.ID, err)
-		} else if !resource.Namespaced {
+		case !resource.Namespaced:
 			manifest.ID.Namespace = ""
 		}
 		skip := seen[manifest.ID] || manifest.Hook != nil || manifest.ID.Name == "" || (resource.Namespaced && manifest.ID.Namespace == "")

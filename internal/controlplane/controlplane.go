@@ -23,6 +23,8 @@ const AdminUser = "admin"
 
 // Options chooses what runs besides etcd and kube-apiserver.
 type Options struct {
+	// CRDs has Winch's installed.
+	CRDs bool
 	// ControllerManager also runs kube-controller-manager. Without it, nothing
 	// collects garbage, finishes deleting namespaces or aggregates roles.
 	ControllerManager bool
@@ -100,6 +102,12 @@ func (c *Cluster) start(ctx context.Context, opts Options) error {
 	}
 	if err := c.startAPIServer(ctx, apiAddr, etcdAddr, opts); err != nil {
 		return err
+	}
+	// The garbage collector would take half a minute to hear of CRDs that come after it.
+	if opts.CRDs {
+		if err := c.InstallCRDs(ctx); err != nil {
+			return err
+		}
 	}
 	if opts.ControllerManager {
 		return c.startControllerManager(ctx, opts.ControllerManagerFlags)

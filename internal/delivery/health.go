@@ -68,11 +68,12 @@ func failedUnhealthy(op *meta.SyncRecord) bool {
 	return op.Result == meta.ResultFailed && op.Reason == meta.HealthCheckFailedReason && !strings.HasPrefix(op.Message, unreadableHealth)
 }
 
-// awaitObjects holds a sync until some of its own objects are healthy. A paused one is not waited for.
+// awaitObjects holds a sync until some of its own objects are healthy.
+// A paused one holds only an Application's, where it may be a canary that awaits promotion.
 func (r *run) awaitObjects(ctx context.Context, op *meta.SyncRecord, what string, pick func(plan.Manifest) bool) (bool, error) {
 	healthy, err := r.await(what, failedUnhealthy(op), func(explain bool) (apply.HealthReport, error) {
 		report, err := r.Applier.HealthOf(ctx, false, explain, func(m plan.Manifest) bool { return pick(m) && r.counts(m) })
-		report.Unhealthy = slices.DeleteFunc(report.Unhealthy, func(u apply.Unhealthy) bool { return u.Paused })
+		report.Unhealthy = slices.DeleteFunc(report.Unhealthy, func(u apply.Unhealthy) bool { return u.Paused && r.Application == nil })
 		return report, err
 	})
 	if !healthy && err == nil && r.outcome.Waiting == "" {
@@ -81,10 +82,10 @@ func (r *run) awaitObjects(ctx context.Context, op *meta.SyncRecord, what string
 	return healthy, err
 }
 
-// isHealthy is false if the health of the applied objects cannot be read. A paused one is not waited for.
+// isHealthy is false if the health of the applied objects cannot be read.
 func (r *run) isHealthy(ctx context.Context) bool {
 	report, err := r.Applier.HealthOf(ctx, false, false, r.counts)
-	return err == nil && !slices.ContainsFunc(report.Unhealthy, func(u apply.Unhealthy) bool { return !u.Paused })
+	return err == nil && len(report.Unhealthy) == 0
 }
 
 // counts reports whether an object's health is part of the applier's. The applier's own object would wait for itself.

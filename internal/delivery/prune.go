@@ -132,15 +132,9 @@ func (r *run) removeUnclaimed(
 				}
 				return fmt.Sprintf("'%s' is to take it over", claimant)
 			}
-			if r.Application != nil {
-				if reason := r.Application.Needed(id); reason != "" {
-					pending.Store(true)
-					return reason
-				}
-			}
-			if unhealthy && r.Applier.Policy.PrunesLast(live) {
+			if reason := r.whyLater(id, live, unhealthy); reason != "" {
 				pending.Store(true)
-				return "PruneLast=true has it wait until the other objects are healthy"
+				return reason
 			}
 			if occupant := occupants.occupant(id, live); occupant != nil {
 				if occupant.Leaving && (!occupant.Ancestor || time.Since(op.StartedAt.Time) < ancestorPatience) {
@@ -176,6 +170,18 @@ func (r *run) removeUnclaimed(
 		r.lookAgain(left)
 	}
 	return removed{report, pending.Load() || report.Unfinished || report.Unconfirmed}, err
+}
+
+// whyLater says what an Application's stale object waits for, or returns "".
+func (r *run) whyLater(id inventory.ID, live *unstructured.Unstructured, unhealthy bool) string {
+	if r.Application == nil {
+		return ""
+	}
+	reason := r.Application.Needed(id)
+	if reason == "" && unhealthy && r.Applier.Policy.PrunesLast(live) {
+		return "PruneLast=true has it wait until the other objects are healthy"
+	}
+	return reason
 }
 
 // awaited names the appliers that may yet claim a stale object. If stale objects

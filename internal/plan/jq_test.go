@@ -42,7 +42,7 @@ func TestJQPaths(t *testing.T) {
 		if err == nil {
 			got, err = paths(object)
 		}
-		slices.SortFunc(got, func(a, b Pointer) int { return slices.Compare(a, b) })
+		slices.SortFunc(got, slices.Compare)
 		if err == nil && fmt.Sprint(got) != wanted {
 			t.Errorf("%s selects %v, want %s", expression, got, wanted)
 		} else if err != nil && (!strings.Contains(err.Error(), wanted) || wanted[0] == '[' || strings.Contains(strings.ToLower(err.Error()), "s3cret")) {

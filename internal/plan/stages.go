@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -35,9 +36,25 @@ func (p *Policy) Stages(manifests []Manifest) []Stage {
 		stages[stage].Manifests = append(stages[stage].Manifests, manifest)
 	}
 	for _, stage := range stages {
-		slices.SortFunc(stage.Manifests, func(a, b Manifest) int { return inventory.Compare(a.ID, b.ID) })
+		slices.SortFunc(stage.Manifests, func(a, b Manifest) int {
+			return cmp.Or(cmp.Compare(p.rank(a.ID), p.rank(b.ID)), inventory.Compare(a.ID, b.ID))
+		})
 	}
 	return slices.DeleteFunc(stages, func(stage Stage) bool { return len(stage.Manifests) == 0 })
+}
+
+// argoOrder is that of an Application's kinds. Unlike Flux's, it has a pod's policies and volumes ahead of the pod.
+var argoOrder = strings.Fields(`Namespace NetworkPolicy ResourceQuota LimitRange PodSecurityPolicy PodDisruptionBudget ServiceAccount Secret ConfigMap
+	StorageClass PersistentVolume PersistentVolumeClaim CustomResourceDefinition ClusterRole ClusterRoleBinding Role RoleBinding Service DaemonSet Pod
+	ReplicationController ReplicaSet Deployment HorizontalPodAutoscaler StatefulSet Job CronJob IngressClass Ingress APIService`)
+
+func (p *Policy) rank(id inventory.ID) int {
+	if p.Application != nil {
+		if i := slices.Index(argoOrder, id.Kind); i >= 0 {
+			return i
+		}
+	}
+	return len(argoOrder)
 }
 
 // earlyKinds returns the kinds of the custom stage. Argo CD never asks the server about an object before

@@ -65,6 +65,7 @@ func Scheme() *runtime.Scheme {
 // Start starts an Env, which the caller stops. Tests use Main or New.
 func Start(ctx context.Context, opts controlplane.Options) (*Env, error) {
 	log.SetLogger(logr.Discard()) // Without one, controller-runtime prints a stack trace.
+	opts.CRDs = true
 	cluster, err := controlplane.Start(ctx, opts)
 	if err != nil {
 		return nil, err
@@ -78,9 +79,6 @@ func Start(ctx context.Context, opts controlplane.Options) (*Env, error) {
 }
 
 func (e *Env) prepare(ctx context.Context) (err error) {
-	if err := e.InstallCRDs(ctx); err != nil {
-		return err
-	}
 	if e.Client, err = client.NewWithWatch(e.Config, client.Options{Scheme: Scheme()}); err != nil {
 		return err
 	}

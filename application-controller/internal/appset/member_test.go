@@ -41,18 +41,18 @@ func TestStanding(t *testing.T) {
 		}
 	}
 	var (
-		differs edit = func(o *observation) { o.app.Status.Sync.Status = "OutOfSync" }
-		unknown edit = func(o *observation) { o.app.Status.Sync.Status = "Unknown" }
-		asking  edit = func(o *observation) { o.app.Operation = o.operation() }
-		running edit = func(o *observation) {
+		differs = func(o *observation) { o.app.Status.Sync.Status = "OutOfSync" }
+		unknown = func(o *observation) { o.app.Status.Sync.Status = "Unknown" }
+		asking  = func(o *observation) { o.app.Operation = o.operation() }
+		running = func(o *observation) {
 			o.app.Status.Winch.Syncs = []meta.SyncRecord{{Result: meta.ResultRunning, Trigger: meta.TriggerAuto}}
 		}
-		commit   edit = func(o *observation) { o.app.Status.Winch.Inputs[1].Artifacts[0].Revision = "sha1:c3" }
-		respec   edit = func(o *observation) { o.app.Spec.Destination.Namespace = "other" }
-		held     edit = func(o *observation) { o.app.Status.Winch.Rollback = &meta.RollbackHold{} }
-		prunes   edit = func(o *observation) { o.policy.Automated.Prune = true }
-		heals    edit = func(o *observation) { o.policy.Automated.SelfHeal = true }
-		leftover edit = func(o *observation) {
+		commit   = func(o *observation) { o.app.Status.Winch.Inputs[1].Artifacts[0].Revision = "sha1:c3" }
+		respec   = func(o *observation) { o.app.Spec.Destination.Namespace = "other" }
+		held     = func(o *observation) { o.app.Status.Winch.Rollback = &meta.RollbackHold{} }
+		prunes   = func(o *observation) { o.policy.Automated.Prune = true }
+		heals    = func(o *observation) { o.policy.Automated.SelfHeal = true }
+		leftover = func(o *observation) {
 			o.app.Status.Resources = []argov1.ResourceStatus{{Status: "Synced"}, {Status: "OutOfSync", RequiresPruning: true}}
 		}
 		// recorded leaves a whole sync of the head in the history, and something else in operationState.
@@ -62,8 +62,8 @@ func TestStanding(t *testing.T) {
 				o.app.Status.OperationState = &argov1.OperationState{Phase: argov1.OperationSucceeded, FinishedAt: new(metav1.NewTime(o.now))}
 			}
 		}
-		rerender          edit = func(o *observation) { o.app.Status.Winch.Sync = &meta.SyncStatus{Digest: "another"} }
-		failed, succeeded      = ended(argov1.OperationFailed, time.Hour), ended(argov1.OperationSucceeded, time.Second)
+		rerender          = func(o *observation) { o.app.Status.Winch.Sync = &meta.SyncStatus{Digest: "another"} }
+		failed, succeeded = ended(argov1.OperationFailed, time.Hour), ended(argov1.OperationSucceeded, time.Second)
 	)
 	for name, c := range map[string]struct {
 		edits []edit

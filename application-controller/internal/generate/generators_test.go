@@ -160,7 +160,7 @@ func TestUnsupportedGeneratorsAreNamed(t *testing.T) {
 			// It would never be run.
 			"{matrix: {generators: [{list: {}}, " + generator + "]}}": "spec.generators[0].matrix.generators[1].",
 		} {
-			failure := lifecycle.AsFailure(newWorld(t).fails(goSet(generators, ""), where+field+" is not supported"))
+			failure := lifecycle.AsFailure(newWorld(t).failure(goSet(generators, ""), where+field+" is not supported"))
 			equal(t, field, []any{failure.Reason, failure.Stalled}, []any{meta.UnsupportedReason, true})
 		}
 	}
@@ -183,7 +183,7 @@ func TestAMalformedSpecStalls(t *testing.T) {
 		goSet(one, "") + "goTemplateOptions: [missingkey=complain]": `"missingkey=complain" is none of`,
 		tagSet(one, "a", "") + "templatePatch: 'spec: {}'":          "needs spec.goTemplate",
 	} {
-		failure := lifecycle.AsFailure(newWorld(t).fails(spec, cause))
+		failure := lifecycle.AsFailure(newWorld(t).failure(spec, cause))
 		equal(t, cause, []any{failure.Reason, failure.Stalled}, []any{argov1.InvalidSpecReason, true})
 	}
 }
@@ -196,7 +196,7 @@ func TestTheWorldsErrorsAreNoEmptyAnswer(t *testing.T) {
 		for _, cause := range []error{down, lifecycle.Wait("Fetching", down, time.Minute)} {
 			w := newWorld(t)
 			w.failures = map[string]error{asked: cause}
-			if err := w.fails(goSet(one+","+generator, ""), "spec.generators[1].", "down"); !errors.Is(err, cause) {
+			if err := w.failure(goSet(one+","+generator, ""), "spec.generators[1].", "down"); !errors.Is(err, cause) {
 				t.Errorf("%s: the cause is lost from %v", asked, err)
 			}
 		}

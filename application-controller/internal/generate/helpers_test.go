@@ -113,7 +113,12 @@ func (w *world) shows(spec string, want ...string) {
 	equal(w.t, spec, got, want)
 }
 
-func (w *world) fails(spec string, parts ...string) error {
+func (w *world) fails(spec string, parts ...string) {
+	w.t.Helper()
+	_ = w.failure(spec, parts...)
+}
+
+func (w *world) failure(spec string, parts ...string) error {
 	w.t.Helper()
 	result, err := w.generate(spec)
 	if err == nil || len(result.Applications) > 0 {

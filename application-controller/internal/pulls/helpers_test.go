@@ -85,7 +85,12 @@ func (u *user) lists(fields string, want ...int64) []generate.PullRequest {
 	return listed
 }
 
-func (u *user) fails(fields, cause string) error {
+func (u *user) fails(fields, cause string) {
+	u.Helper()
+	_ = u.failure(fields, cause)
+}
+
+func (u *user) failure(fields, cause string) error {
 	u.Helper()
 	listed, err := u.list(fields)
 	if err == nil || listed != nil || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), "s3cr3t") {

@@ -148,16 +148,16 @@ func TestAListingIsRemembered(t *testing.T) {
 func TestARateLimitHoldsForEverySetWithTheToken(t *testing.T) {
 	onEachHost(t, 1, func(u *user, f *fakeHost, generator string) {
 		f.answer("", http.StatusTooManyRequests, "Retry later", "Retry-After", "90")
-		u.equal("the pause", lifecycle.AsFailure(u.fails(generator, "asks for a pause")).RetryAfter, 90*time.Second)
+		u.equal("the pause", lifecycle.AsFailure(u.failure(generator, "asks for a pause")).RetryAfter, 90*time.Second)
 		f.intercept, u.set.Name, u.now = nil, "other", u.now.Add(time.Minute)
-		u.equal("the rest of it", lifecycle.AsFailure(u.fails(generator, "asks for a pause")).RetryAfter, 30*time.Second)
+		u.equal("the rest of it", lifecycle.AsFailure(u.failure(generator, "asks for a pause")).RetryAfter, 30*time.Second)
 		u.equal("requests", f.counted(), 1)
 		u.fresh, u.now = false, u.now.Add(30*time.Second)
 		u.lists(generator, 1)
 	})
 	u, f := newUser(t), newFakeHost(t, 1)
 	f.answer("", http.StatusForbidden, "{}", "X-Ratelimit-Remaining", "0", "X-Ratelimit-Reset", strconv.FormatInt(time.Now().Add(2*time.Hour).Unix(), 10))
-	u.equal("GitHub's pause", lifecycle.AsFailure(u.fails(f.generator("github", tokenRef), "rate limit")).RetryAfter, time.Hour)
+	u.equal("GitHub's pause", lifecycle.AsFailure(u.failure(f.generator("github", tokenRef), "rate limit")).RetryAfter, time.Hour)
 }
 
 func TestBadSettingsMakeNoRequest(t *testing.T) {

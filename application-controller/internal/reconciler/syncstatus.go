@@ -29,6 +29,10 @@ func (h *host) describeSync(outcome delivery.Outcome) {
 		return
 	}
 	sync, state := &status.Winch.Syncs[i], status.OperationState
+	if sync.ID == status.Winch.ReportedSync && state != nil && state.Phase == argov1.OperationTerminating {
+		// Only a request, which says who made it, ends a sync.
+		state.Phase = argov1.OperationRunning
+	}
 	if sync.ID < status.Winch.ReportedSync || (sync.ID == status.Winch.ReportedSync && state != nil && state.Phase != argov1.OperationRunning) {
 		return
 	}

@@ -82,7 +82,7 @@ var parameterRules = []parameterRule{
 	{"applicationsetcontroller.enable.tokenref.strict.mode", install.ArgoSets, "token-ref-strict-mode", setVariable + "TOKENREF_STRICT_MODE",
 		reports(Unsupported, parameter.isOn, "a tokenRef needs no label on its Secret")},
 	{"applicationsetcontroller.scm.root.ca.path", install.ArgoSets, "scm-root-ca-path", setVariable + "SCM_ROOT_CA_PATH",
-		reports(Unsupported, isGiven, "put the certificate in argocd-tls-certs-cm")},
+		reports(Unsupported, isGiven, "give a GitLab generator a caRef; for GitHub and Gitea, mount the certificate in a folder of application-controller's SSL_CERT_DIR")},
 	{"reposerver.enable.git.submodule", install.ArgoRepositories, "", "ARGOCD_GIT_MODULES_ENABLED", reports(Differs, isOff, "submodules are always fetched")},
 	{"reposerver.allow.oob.symlinks", install.ArgoRepositories, "allow-oob-symlinks", "ARGOCD_REPO_SERVER_ALLOW_OUT_OF_BOUNDS_SYMLINKS",
 		reports(Unsupported, parameter.isOn, "a link that leaves its repository fails the revision")},

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	useRBAC       = "Kubernetes RBAC decides, so bind winch-view, winch-approver or a role of your own"
+	useRBAC       = "Kubernetes RBAC decides, so bind winch-application-view, winch-application-edit, winch-approver or a role of your own"
 	noSignIn      = "Argo CD's sign-in stops with its server; people use their kubeconfigs"
 	impersonation = "application.sync.impersonation.enabled"
 )

@@ -78,7 +78,7 @@ func TestRewriteChangesOnlyTheVersions(t *testing.T) {
 		if first == nil {
 			first = report
 		}
-		if diff := cmp.Diff(first, report); diff != "" || !report.Blocked() || readFile(t, dir, "a.yaml") != before {
+		if diff := cmp.Diff(first, report, cmp.AllowUnexported(Report{})); diff != "" || !report.Blocked() || readFile(t, dir, "a.yaml") != before {
 			t.Errorf("%s: without --rewrite: %s", name, diff)
 		}
 		if report = checkFolder(t, dir, true); report.Blocked() || len(report.Findings) != len(versionMark.FindAllString(versions, -1)) {

@@ -43,12 +43,18 @@ type ArgoCDPlan struct {
 	starts   []string
 }
 
+// argoSuccessors are what a cluster without Winch gets. The last takes the place of Argo CD's webhook and notifications.
+var argoSuccessors = []string{sourceController, install.ApplicationController, "notification-controller"}
+
 // InstallOptions completes the options from the Winch that is installed, if any. flags stand for Argo CD's settings.
 func (a *ArgoCD) InstallOptions(opts install.Options, flags []string, defaultTag string) install.Options {
 	installed := install.Recall(a.deployments, opts.Namespace)
 	opts.Registry, opts.Tag = cmp.Or(opts.Registry, installed.Registry), cmp.Or(opts.Tag, installed.Tag, defaultTag)
 	opts.ImagePullSecret = cmp.Or(opts.ImagePullSecret, installed.ImagePullSecret)
 	opts.Components, opts.ControlNamespace = installed.Components, a.Namespace
+	if len(installed.Components) == 0 {
+		opts.Add(argoSuccessors...)
+	}
 	opts.Add(sourceController, install.ApplicationController)
 	// With Argo CD's workloads gone, only what an earlier run carried over is left of their flags.
 	if opts.ApplicationFlags = append([]string{}, flags...); len(a.programs[install.ArgoApplications]) == 0 {
@@ -98,7 +104,7 @@ func (p *ArgoCDPlan) render(ctx context.Context) error {
 	}
 	installed := install.Recall(p.deployments, p.Install.Namespace)
 	// An earlier run may have installed source-controller, with the wrong images.
-	ours := p.Begun && !slices.ContainsFunc(installed.Components, func(c string) bool { return c != sourceController && c != install.ApplicationController })
+	ours := p.Begun && !slices.ContainsFunc(installed.Components, func(c string) bool { return !slices.Contains(argoSuccessors, c) })
 	if installed.Tag != "" && installed.Tag != p.Install.Tag && !ours {
 		p.objectTo("Winch runs at tag %s, and its source-controller may not suit an %s at %s: upgrade it first", installed.Tag, install.ApplicationController, p.Install.Tag)
 	}

@@ -108,7 +108,7 @@ func TestSecretValuesAreListedAndMasked(t *testing.T) {
 		failing = append(failing, eachType(t, strings.Replace(secret, password, value, 1))...)
 	}
 	for _, a := range failing {
-		if err := a.fails(); strings.Contains(err.Error(), password[:7]) {
+		if err := a.failure(); strings.Contains(err.Error(), password[:7]) {
 			t.Errorf("the error shows the value: %v", err)
 		}
 	}

@@ -133,7 +133,7 @@ func TestRemoteDependenciesAreAskedFor(t *testing.T) {
 		"Chart.lock":  `dependencies: [{name: db, version: 1.2.3, repository: "` + repository + `"}]`,
 		"values.yaml": "cache: {enabled: false}",
 	}))
-	missing, isMissing := errors.AsType[*MissingChartsError](a.fails())
+	missing, isMissing := errors.AsType[*MissingChartsError](a.failure())
 	if !isMissing {
 		t.Fatal(a.try())
 	}
@@ -155,7 +155,7 @@ func TestRemoteDependenciesAreAskedFor(t *testing.T) {
 		}
 		return open(ctx, ref)
 	}
-	equal(t, errors.Is(a.fails(), gone), true)
+	equal(t, errors.Is(a.failure(), gone), true)
 	a.Open = open
 	equal(t, names(a.render()), "new-primary new-replica app")
 }

@@ -44,7 +44,7 @@ func TestDirectoryChoosesFiles(t *testing.T) {
 	newApp(t, `{path: app, directory: {exclude: "[a"}}`, files).fails("spec.source: directory.exclude", "not a glob")
 	newApp(t, `{path: app, directory: {include: "{a.yaml,b.yml"}}`, files).fails("directory.include", "not a glob")
 	for _, path := range []string{"gone", "../up", "other.yaml"} {
-		if err := newApp(t, "path: "+path, files).fails(path); !errors.Is(err, render.ErrPathNotFound) {
+		if err := newApp(t, "path: "+path, files).failure(path); !errors.Is(err, render.ErrPathNotFound) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}

@@ -123,7 +123,12 @@ func (a *app) afresh() *Result {
 	return result
 }
 
-func (a *app) fails(parts ...string) error {
+func (a *app) fails(parts ...string) {
+	a.t.Helper()
+	_ = a.failure(parts...)
+}
+
+func (a *app) failure(parts ...string) error {
 	a.t.Helper()
 	result, err := a.try()
 	if err == nil || result != nil {
@@ -139,7 +144,7 @@ func (a *app) fails(parts ...string) error {
 
 func (a *app) isUnsupported(what string) {
 	a.t.Helper()
-	failure := lifecycle.AsFailure(a.fails(what))
+	failure := lifecycle.AsFailure(a.failure(what))
 	equal(a.t, failure.Reason, meta.UnsupportedReason)
 }
 

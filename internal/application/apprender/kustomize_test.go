@@ -83,7 +83,7 @@ func TestKustomizePatchesChooseTheirTargets(t *testing.T) {
 	const all = "group: example.com, version: v1, kind: Widget, name: a, namespace: one, labelSelector: l=v, annotationSelector: k=v"
 	equal(t, patched(all, "allowNameChange: true"), "b")
 	equal(t, patched(all, ""), "a")
-	for _, field := range strings.Split(all, ", ") {
+	for field := range strings.SplitSeq(all, ", ") {
 		equal(t, field+" "+patched(field+"x", "allowNameChange: true"), field+" a")
 	}
 }

@@ -62,7 +62,7 @@ func (s *source) reuseOrRender(ctx context.Context, last *part) (*part, error) {
 		return nil, s.blame(err)
 	}
 	for ref, reads := range s.reads {
-		artifact, _ := s.artifactOf(ref)
+		artifact := s.artifactOf(ref)
 		s.used.repositories[ref] = repository{digest: artifact.Digest, footprint: reads.Footprint()}
 	}
 	// Random values stay as they are for as long as the digest does.
@@ -106,7 +106,7 @@ func (s *source) reuse(ctx context.Context, last *part) (*part, error) {
 	}
 	next := last
 	for ref, was := range last.repositories {
-		artifact, _ := s.artifactOf(ref)
+		artifact := s.artifactOf(ref)
 		if artifact.Digest != "" && artifact.Digest == was.digest {
 			continue
 		}

@@ -36,22 +36,21 @@ type source struct {
 
 func (p *pass) source(i int) *source { return &source{pass: p, index: i, spec: p.Inputs.Sources[i]} }
 
-// artifactOf returns the artifact of the source's own repository, or of one that it refers to.
-func (s *source) artifactOf(ref string) (artifact meta.ArtifactReference, found bool) {
+// artifactOf returns the artifact of the source's own repository, or of one that it refers to. It is zero if no source has that ref.
+func (s *source) artifactOf(ref string) meta.ArtifactReference {
 	i := s.index
 	if ref != own {
 		i = s.referred(ref)
 	}
 	if i < 0 {
-		return artifact, false
+		return meta.ArtifactReference{}
 	}
-	return s.Inputs.Artifacts[i], true
+	return s.Inputs.Artifacts[i]
 }
 
 func (s *source) files(ctx context.Context, ref string) (*render.Reads, error) {
 	if s.reads[ref] == nil {
-		artifact, _ := s.artifactOf(ref)
-		files, err := s.open(ctx, artifact)
+		files, err := s.open(ctx, s.artifactOf(ref))
 		if err != nil {
 			return nil, err
 		}

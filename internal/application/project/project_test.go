@@ -83,7 +83,7 @@ func TestRepositories(t *testing.T) {
 		"'*'":                     {"https://a.invalid/b/c": "", "git@a.invalid:b": "", "a.invalid/charts": ""},
 		"'!https://a.invalid/**'": {"https://b.invalid/a": unlisted},
 		"'https://a.invalid/org/*.git', 'https://*.b.invalid/**'": {
-			"https://A.invalid/Org/x": "", " https://me:HUSH@a.invalid:443/org/x.git/": "", "https://git.b.invalid/x/y": "",
+			"https://A.invalid/Org/x": "", "\thttps://me:HUSH@a.invalid:443/org/x.git/\n": "", "https://git.b.invalid/x/y": "",
 			"https://a.invalid/org/x/y": unlisted, "http://a.invalid/org/x": unlisted, "https://a.invalid:444/org/x": unlisted,
 			"https://a.invalid:HUSH@c.invalid/org/x": unlisted, "https://c.invalid?HUSH.b.invalid/x": "has a query", "https://c.invalid/.b.invalid/x": unlisted,
 			"https://git.b.invalid/x/../y": "has . or ..", "https://git.b.invalid/x/%2e%2e/y": "has . or ..", "https://git.b.invalid/x%5Cy": "a backslash",
