@@ -270,8 +270,31 @@ func TestSetKeepsItsApplicationsWhenOneCommitMovesTheirFoldersAndItsPattern(t *t
 	f.ended(f.operate("root", "{sync: {}}"), argov1.OperationSucceeded)
 	before := f.synced("a", commit)
 
+	f.edit("root", "metadata: {annotations: {"+argov1.SkipReconcileAnnotation+": 'true'}}")
 	commit = f.commit(tree("services"))
 	f.setSays("set", "ResourcesUpToDate", "False", "Before deleting @ns@-a", "@ns@-root to apply")
+	f.edit("root", "metadata: {annotations: {"+argov1.SkipReconcileAnnotation+": null}}")
+	f.outOfSync("root", commit)
+	f.setHasPass("set", "again")
 	f.ended(f.operate("root", "{sync: {}}"), argov1.OperationSucceeded)
+	f.Equal("the Application's UID", f.synced("a", commit).UID, before.UID)
+}
+
+func TestARenamedSetIsNotPrunedUntilItsApplicationsAreHandedOver(t *testing.T) {
+	f := newFixture(t)
+	tree := func(name string) files {
+		return files{"a/map.yaml": configMap("a", "1"), "root/set.yaml": fmt.Sprintf(
+			`{apiVersion: argoproj.io/v1alpha1, kind: ApplicationSet, metadata: {name: "@ns@-%s"}, spec: {%s, %s}}`, name, listOf("a"), folderTemplate)}
+	}
+	commit := f.commit(tree("old"))
+	f.app("root", inFolder("root")+`destination: {name: in-cluster, namespace: "@control@"}`)
+	before := f.synced("a", commit)
+
+	commit = f.commit(tree("new"))
+	f.setSays("new", "ErrorOccurred", "True", "belongs to the ApplicationSet @ns@-old")
+	f.prunePending("root", "@ns@-new is not Ready", "--cascade=orphan")
+	f.Must(env.Client.Delete(f.Context(), f.control.Exists(setKind, f.name("old")), client.PropagationPolicy("Orphan")))
+	f.setIsReady("new")
+	f.synced("root", commit)
 	f.Equal("the Application's UID", f.synced("a", commit).UID, before.UID)
 }

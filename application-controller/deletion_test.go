@@ -216,6 +216,53 @@ func TestARootThatRendersItselfAndItsProjectIsDeleted(t *testing.T) {
 	f.control.Goes(argov1.AppProjectKind, f.NS)
 }
 
+func TestARootIsDeletedThoughItsChildRendersItsProject(t *testing.T) {
+	f := newFixture(t)
+	const toControl = `destination: {name: in-cluster, namespace: "@control@"}` + "\n"
+	const project = `{apiVersion: argoproj.io/v1alpha1, kind: AppProject, metadata: {name: "@ns@"}, spec: {sourceRepos: ["*"], destinations: [{server: "*", namespace: "*"}]}}`
+	revision := f.commit(files{
+		"root/child.yaml": f.appManifest("projects", inFolder("projects")+toControl, cascade), "projects/project.yaml": project,
+		"root/early.yaml": configMap("@ns@-early", "1", "argocd.argoproj.io/sync-wave: '-1'"),
+	})
+	f.declare(project)
+	f.app("root", inFolder("root")+toControl+`project: "@ns@"`, cascade)
+	f.synced("root", revision)
+	f.synced("projects", revision)
+	f.deleteApp("root")
+	f.appGoes("root")
+	f.control.Absent("ConfigMap", f.name("early"))
+	f.control.Exists(argov1.AppProjectKind, f.NS)
+}
+
+// The new name follows the branch under another spelling, so nothing but their parent ties the two together.
+func TestARenamedApplicationHandsOverItsLaterWaves(t *testing.T) {
+	f := newFixture(t)
+	tree := files{
+		"app/all.yaml":    configMap("first", "1") + hookJob("migrate", "PreSync") + configMap("data", "1", "argocd.argoproj.io/sync-wave: '1'"),
+		"root/child.yaml": f.appManifest("old", "", cascade),
+	}
+	revision := f.commit(tree)
+	f.app("root", inFolder("root"))
+	run := f.hookRun("migrate", "")
+	f.FinishJob("migrate", true)
+	f.synced("old", revision)
+	before := f.Exists("ConfigMap", "data").GetUID()
+
+	tree["app/more.yaml"] = configMap("more", "1")
+	tree["root/child.yaml"] = f.appManifest("new", `source: {repoURL: "@repo@", path: app, targetRevision: refs/heads/main}`, cascade)
+	revision = f.commit(tree)
+	f.appGoes("old")
+	testenv.Eventually(t, func() error {
+		if job := f.Find("Job", "migrate"); job != nil && string(job.GetUID()) != run {
+			run = string(job.GetUID())
+			f.FinishJob("migrate", true)
+		}
+		return testenv.Want(testenv.Field(f.Find("ConfigMap", "data"), "metadata", "labels", argov1.NameLabel) == f.name("new"), "the handover")
+	})
+	f.synced("new", revision)
+	f.Equal("the UID", f.Exists("ConfigMap", "data").GetUID(), before)
+}
+
 func TestPruneLastWaitsForHealth(t *testing.T) {
 	f := newFixture(t)
 	f.app("web", "")

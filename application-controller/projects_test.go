@@ -75,6 +75,13 @@ func TestAnotherNamespaceNeedsTheFlagAndTheProject(t *testing.T) {
 	f.Becomes("ConfigMap", "a", f.Expand("@ns@_@ns@-web:/ConfigMap:@ns@/a"), "metadata", "annotations", argov1.TrackingAnnotation)
 	f.Equal("the status in a namespace that the flag lacks", testenv.Field(stranger.control.Exists(appKind, f.name("web")), "status"), "<nil>")
 
+	f.editProject("shop", `clusterResourceWhitelist: [{group: "", kind: Namespace}]`)
+	tenant.app("web", "project: shop\n"+inFolder("a"), cascade)
+	tenant.synced("web", f.commit(files{"a/all.yaml": `{apiVersion: v1, kind: Namespace, metadata: {name: "@ns@"}}`}))
+	tenant.deleteApp("web")
+	tenant.appGoes("web")
+	f.Equal("the deletion of its own namespace", testenv.Field(f.Exists("Namespace", f.NS), "metadata", "deletionTimestamp"), "<nil>")
+
 	tenant.set("set", everyFolder, strings.Replace(folderTemplate, "project: default", `project: "{{path}}"`, 1))
 	tenant.setSays("set", "ErrorOccurred", "True", "project with no parameter in it")
 }

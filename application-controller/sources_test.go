@@ -11,6 +11,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/internal/controlplane"

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	"github.com/winchcd/winch/internal/controlplane"
 	"github.com/winchcd/winch/internal/testenv"
 )
 
@@ -53,6 +54,28 @@ func TestATakeoverRepeatsNoSyncOfArgoCDs(t *testing.T) {
 	history := f.synced("web", revision).Status.History
 	f.valueIs("a", "2")
 	f.Equal("the history", []any{len(history), history[0].ID, history[1].ID > 7}, []any{2, int64(7), true})
+}
+
+func TestATakeoverPrunesNothingWhoseReplacementIsMissing(t *testing.T) {
+	f := newFixture(t)
+	revision := f.commit(files{"app/all.yaml": configMap("new", "1")})
+	f.createAs("argocd-controller", trackedMap("old", "1"))
+	f.inherit("syncPolicy: {automated: {prune: true}}", fmt.Sprintf(`resources: [{version: v1, kind: ConfigMap, namespace: "@ns@", name: old}],
+  operationState: {phase: Succeeded, startedAt: "2026-01-01T00:00:00Z", operation: {sync: {}}, syncResult: {revision: %q, source: {repoURL: "@repo@", path: app}}}`, revision))
+	f.Goes("ConfigMap", "old")
+	f.Exists("ConfigMap", "new")
+}
+
+func TestAHeldSetThatWouldChangeNothingHoldsNoPrune(t *testing.T) {
+	f := newFixture(t)
+	controller := f.ownController()
+	f.set("set", everyFolder, strings.ReplaceAll(folderTemplate, "{{name}}", "{{path}}"))
+	f.synced("a", f.commit(files{"a/all.yaml": configMap("a", "1") + configMap("b", "1")}))
+	controller.Kill()
+	env.RunController(t, controlplane.ControllerOptions{Name: f.name("held"), Args: append([]string{"--control-namespace=" + f.control.NS, "--hold"}, quickFlags...)})
+	f.outOfSync("a", f.commit(files{"a/all.yaml": configMap("a", "1")}))
+	f.ended(f.operate("a", "{sync: {prune: true}}"), argov1.OperationSucceeded)
+	f.Goes("ConfigMap", "b")
 }
 
 func TestALabelAloneMakesNothingAnApplicationsToDelete(t *testing.T) {

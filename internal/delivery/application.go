@@ -28,8 +28,8 @@ type Application struct {
 	Inherited bool
 	// Confirmed is when a person last confirmed the deletions that were waiting.
 	Confirmed time.Time
-	// Needed says why an object must outlast something else that is being deleted, or returns "".
-	Needed func(inventory.ID) string
+	// Needed says why a stale object must stay, or returns "". wait is true if that will end.
+	Needed func(inventory.ID) (reason string, wait bool)
 	// Project is the Application's own, without which it can delete nothing more. It is zero in another cluster.
 	Project inventory.ID
 }
@@ -106,7 +106,7 @@ func (r *run) isInSync(ctx context.Context, gated bool) bool {
 	switch {
 	case r.Application.Unprepared || (op != nil && op.Result == meta.ResultRunning):
 		return false
-	case op == nil && r.Application.Inherited:
+	case op == nil && r.Application.Inherited && !r.replacesLeftovers(ctx):
 		return true
 	case op == nil && len(r.known) > 0:
 		// What was adopted may have leftovers that only a sync would prune.
@@ -123,6 +123,13 @@ func (r *run) isInSync(ctx context.Context, gated bool) bool {
 		return err == nil && (len(counted) == 0 || !r.Prune)
 	}
 	return false
+}
+
+// replacesLeftovers reports whether objects are both missing and left over, as after a change of the destination's
+// namespace. To take the missing ones for drift would have the old ones pruned, and nothing put in their place.
+func (r *run) replacesLeftovers(ctx context.Context) bool {
+	ids, _, err := r.identify(ctx, r.target)
+	return err != nil || (len(ids.Without(r.known)) > 0 && len(r.knownResources().Without(ids)) > 0)
 }
 
 // noteInSync records the target as applied, and writes nothing.

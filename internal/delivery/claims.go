@@ -85,6 +85,10 @@ func Claims(status *meta.Delivery, id inventory.ID) bool {
 	return lists(status, key)
 }
 
+// IsNew reports whether an applier has yet to sync, or is in the pass that began its first sync.
+// The inventory that such a pass stores has only the stages so far.
+func IsNew(status *meta.Delivery) bool { return len(status.Syncs) == 0 || status.Claims == nil }
+
 func hasAnyNamespace(key, bareKey string) bool {
 	i := strings.IndexByte(key, '_')
 	return i >= 0 && key[i:] == bareKey

@@ -132,8 +132,8 @@ func (r *run) removeUnclaimed(
 				}
 				return fmt.Sprintf("'%s' is to take it over", claimant)
 			}
-			if reason := r.whyLater(id, live, unhealthy); reason != "" {
-				pending.Store(true)
+			if reason, wait := r.whyNeeded(id, live, unhealthy); reason != "" {
+				pending.CompareAndSwap(false, wait)
 				return reason
 			}
 			if occupant := occupants.occupant(id, live); occupant != nil {
@@ -172,16 +172,15 @@ func (r *run) removeUnclaimed(
 	return removed{report, pending.Load() || report.Unfinished || report.Unconfirmed}, err
 }
 
-// whyLater says what an Application's stale object waits for, or returns "".
-func (r *run) whyLater(id inventory.ID, live *unstructured.Unstructured, unhealthy bool) string {
+// whyNeeded is Application.Needed, with PruneLast.
+func (r *run) whyNeeded(id inventory.ID, live *unstructured.Unstructured, unhealthy bool) (reason string, wait bool) {
 	if r.Application == nil {
-		return ""
+		return "", false
 	}
-	reason := r.Application.Needed(id)
-	if reason == "" && unhealthy && r.Applier.Policy.PrunesLast(live) {
-		return "PruneLast=true has it wait until the other objects are healthy"
+	if reason, wait = r.Application.Needed(id); reason == "" && unhealthy && r.Applier.Policy.PrunesLast(live) {
+		return "PruneLast=true has it wait until the other objects are healthy", true
 	}
-	return reason
+	return reason, wait
 }
 
 // awaited names the appliers that may yet claim a stale object. If stale objects

@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	"github.com/winchcd/winch/internal/application/repourl"
 )
 
 // doubt is a deletion that was found to be due, and when.
@@ -75,12 +76,14 @@ func (r *run) ancestors(ctx context.Context) (line []*application, _ error) {
 
 // hasApplied reports whether an Application can have no change to a set in store, from one of the repositories.
 func (r *run) hasApplied(ctx context.Context, app *application, repositories []string) (bool, error) {
-	isShared := func(source argov1.Source) bool { return slices.Contains(repositories, repositoryOf(source.RepoURL)) }
-	if app.Suspended() || !slices.ContainsFunc(app.Spec.AllSources(), isShared) {
+	isShared := func(source argov1.Source) bool {
+		return slices.Contains(repositories, repourl.Repository(source.RepoURL))
+	}
+	if !slices.ContainsFunc(app.Spec.AllSources(), isShared) {
 		return true, nil
 	}
 	claims, inputs := app.Status.Winch.Claims, headInputs(app)
-	if inputs == nil || claims.Generation != app.Generation {
+	if inputs == nil || app.Suspended() || claims.Generation != app.Generation {
 		return false, nil
 	}
 	for i, artifact := range inputs.Artifacts[:min(len(inputs.Sources), len(inputs.Artifacts))] {

@@ -185,7 +185,7 @@ func (r *run) work(ctx context.Context) (generated bool, waiting string, err err
 	}
 
 	if r.namespace.Held {
-		waiting, err = r.forecast(rules)
+		waiting, err = r.forecast(rules, world)
 		return true, waiting, cmp.Or(err, world.doubt())
 	}
 	outcome, err := r.converge(ctx, rules, world)

@@ -9,8 +9,8 @@ import (
 	"github.com/winchcd/winch/internal/text"
 )
 
-// forecast says what converge would do, or "" if nothing. It writes nothing.
-func (r *run) forecast(rules *rules) (string, error) {
+// forecast says what converge would do, or "" if nothing. It writes no Application.
+func (r *run) forecast(rules *rules, world *world) (string, error) {
 	var created, updated []string
 	unwanted := maps.Clone(r.children)
 	for i := range r.yield.applications {
@@ -23,6 +23,10 @@ func (r *run) forecast(rules *rules) (string, error) {
 		} else if changed && rules.updates {
 			updated = append(updated, generated.Name)
 		}
+	}
+	if len(created)+len(updated) == 0 {
+		// The neighbours' prunes need not wait for a set that would take nothing over.
+		r.set.Status.Winch.GeneratedFrom = world.revisions()
 	}
 	var clauses []string
 	note := func(verb string, names []string) {

@@ -11,6 +11,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/application/repourl"
 	"github.com/winchcd/winch/internal/lifecycle"
 )
 
@@ -63,11 +64,6 @@ func artifactsOf(inputs *argov1.Inputs) (artifacts []meta.ArtifactReference) {
 	return artifacts
 }
 
-// repositoryOf is the same for the usual spellings of one URL.
-func repositoryOf(url string) string {
-	return strings.TrimSuffix(strings.TrimRight(strings.ToLower(url), "/"), ".git")
-}
-
 // member judges the Application. again is when time alone may change the verdict, or zero.
 func (o observation) member(step int) (m member, again time.Time) {
 	app := o.app
@@ -77,7 +73,7 @@ func (o observation) member(step int) (m member, again time.Time) {
 	}
 	if inputs := headInputs(app); inputs != nil {
 		for i, source := range inputs.Sources[:min(len(inputs.Sources), len(inputs.Artifacts))] {
-			followed := []string{repositoryOf(source.RepoURL), source.Chart, cmp.Or(source.TargetRevision, "HEAD"), source.TagPrefix}
+			followed := []string{repourl.Repository(source.RepoURL), source.Chart, cmp.Or(source.TargetRevision, "HEAD"), source.TagPrefix}
 			m.reads[strings.Join(followed, " ")] = inputs.Artifacts[i].Revision
 		}
 	}

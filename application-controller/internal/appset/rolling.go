@@ -17,6 +17,7 @@ import (
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	engine "github.com/winchcd/winch/internal/application"
+	"github.com/winchcd/winch/internal/application/repourl"
 	"github.com/winchcd/winch/internal/lifecycle"
 )
 
@@ -105,7 +106,7 @@ func (r *run) unsharedSources(members []member, starting []string) map[argov1.So
 		}
 		for i, artifact := range inputs.Artifacts[:min(len(inputs.Sources), len(inputs.Artifacts))] {
 			if source, named := sourceOf(artifact); named {
-				found = append(found, reading{repositoryOf(inputs.Sources[i].RepoURL), source})
+				found = append(found, reading{repourl.Repository(inputs.Sources[i].RepoURL), source})
 			}
 		}
 		return found

@@ -21,6 +21,7 @@ import (
 	"github.com/winchcd/winch/application-controller/internal/sources"
 	"github.com/winchcd/winch/internal/application/destination"
 	"github.com/winchcd/winch/internal/application/project"
+	"github.com/winchcd/winch/internal/application/repourl"
 	"github.com/winchcd/winch/internal/artifact"
 	"github.com/winchcd/winch/internal/lifecycle"
 )
@@ -136,7 +137,7 @@ func (w *world) Repository(ctx context.Context, generator *argov1.GitGenerator) 
 }
 
 func (w *world) findSource(ctx context.Context, request sources.Request) (a answer) {
-	request.Refs, a.repository = w.pass.Refs, repositoryOf(request.Source.RepoURL)
+	request.Refs, a.repository = w.pass.Refs, repourl.Repository(request.Source.RepoURL)
 	w.follow(credentialsTopic)
 	if request.SignatureKeys, a.err = w.permit(ctx, request.Project, request.Source.RepoURL); a.err != nil {
 		return a

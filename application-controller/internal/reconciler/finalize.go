@@ -16,7 +16,6 @@ import (
 	"github.com/winchcd/winch/internal/events"
 	"github.com/winchcd/winch/internal/inventory"
 	"github.com/winchcd/winch/internal/lifecycle"
-	"github.com/winchcd/winch/internal/plan"
 )
 
 // cascades reports whether an Application's objects are deleted with it.
@@ -127,40 +126,4 @@ func (h *host) clusterIsGone(ctx context.Context) (bool, error) {
 	return unreadable == nil && h.app.Status.Winch.Cluster != cluster.LocalID && !slices.ContainsFunc(clusters, func(c destination.Cluster) bool {
 		return c.Server == strings.TrimRight(wanted.Server, "/") || (wanted.Name != "" && c.Name == wanted.Name)
 	}), nil
-}
-
-// needed keeps a project until the Applications that are going have used it to delete their objects.
-func (h *host) needed(ctx context.Context, id inventory.ID) string {
-	if !h.cluster.IsLocal() || id != (inventory.ID{Group: argov1.GroupVersion.Group, Kind: argov1.AppProjectKind, Namespace: h.control.Name, Name: id.Name}) {
-		return ""
-	}
-	members, err := h.listed(ctx, projectIndex, id.Name)
-	var all family
-	if err == nil {
-		all, err = h.family(ctx)
-	}
-	if err != nil {
-		return err.Error()
-	}
-	for i := range members {
-		member := &members[i]
-		if member.UID != h.app.UID && cascades(member) && !all.descends(h.app, member) && (all.leaving(member) || h.drops(all, member)) {
-			return fmt.Sprintf("the Application '%s/%s' needs it to delete its own objects", member.Namespace, member.Name)
-		}
-	}
-	return ""
-}
-
-// drops reports whether an Application goes with something that has left this one's sources.
-func (h *host) drops(all family, member *app) bool {
-	for _, ancestor := range all.lineage(member) {
-		if parent := all.parentOf(ancestor); parent != nil && parent.GetUID() == h.app.UID {
-			id := idOf(kindOf(ancestor), ancestor)
-			return h.state.head != nil && !slices.ContainsFunc(h.state.head.Resources(), func(m plan.Manifest) bool { return m.ID == id })
-		}
-		if !deletesChildren(all.parentOf(ancestor)) {
-			break
-		}
-	}
-	return false
 }

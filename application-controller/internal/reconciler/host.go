@@ -59,7 +59,7 @@ func (h *host) input(ctx context.Context) *delivery.Input {
 		Interval: h.app.Interval(), RetryInterval: h.app.Interval(), Timeout: h.options.timeout, WaitTimeout: cmp.Or(h.options.syncTimeout, noLimit),
 		Application: &delivery.Application{
 			Retry: h.retryOf, Prepare: h.prepareNamespace, Unprepared: h.namespaceIsOutdated(),
-			Needed: func(id inventory.ID) string { return h.needed(ctx, id) },
+			Needed: func(id inventory.ID) (string, bool) { return h.needed(ctx, id) },
 		},
 	}
 	// Any other text confirms nothing.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -19,6 +18,7 @@ import (
 	"github.com/winchcd/winch/application-controller/internal/control"
 	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/application/destination"
+	"github.com/winchcd/winch/internal/application/repourl"
 	"github.com/winchcd/winch/internal/applier"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
@@ -29,7 +29,7 @@ import (
 type origin struct{ repository, revision, prefix, chart string }
 
 func originOf(source argov1.Source) origin {
-	o := origin{strings.TrimSuffix(strings.TrimRight(strings.ToLower(source.RepoURL), "/"), ".git"), source.TargetRevision, source.TagPrefix, source.Chart}
+	o := origin{repourl.Repository(source.RepoURL), source.TargetRevision, source.TagPrefix, source.Chart}
 	if o.revision == "" {
 		o.revision = "HEAD"
 	}
@@ -143,7 +143,7 @@ func isShutOut(a *app) bool {
 // isRenamedTo reports whether a sibling was made as this one was deleted.
 func (h *host) isRenamedTo(sibling *app) bool {
 	const renameTime = 5 * time.Minute
-	return h.app.DeletionTimestamp != nil && len(sibling.Status.Winch.Syncs) == 0 && sibling.CreationTimestamp.After(h.app.DeletionTimestamp.Add(-renameTime))
+	return h.app.DeletionTimestamp != nil && delivery.IsNew(&sibling.Status.Winch.Delivery) && sibling.CreationTimestamp.After(h.app.DeletionTimestamp.Add(-renameTime))
 }
 
 // mayYetGenerate reports whether an ApplicationSet reads one of these sources, and may still make an Application for its commit.

@@ -154,7 +154,7 @@ func (h *host) chooseTarget(ctx context.Context) error {
 				if refusal := t.permit(id); refusal != nil {
 					return refusal.Error()
 				} else if local {
-					return r.protected(id)
+					return r.protected(key.Namespace, id)
 				}
 				return ""
 			},
@@ -172,9 +172,13 @@ func (h *host) chooseTarget(ctx context.Context) error {
 	return nil
 }
 
-func (r *reconciler) protected(id inventory.ID) string {
-	if id.IsNamespace() && id.Name == r.control.Name {
+// protected takes the namespace of the Application that would delete the object.
+func (r *reconciler) protected(own string, id inventory.ID) string {
+	switch {
+	case id.IsNamespace() && id.Name == r.control.Name:
 		return "it is the control namespace"
+	case id.IsNamespace() && id.Name == own:
+		return "the Application itself is in it"
 	}
 	return r.Protected(id)
 }

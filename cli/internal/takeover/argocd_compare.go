@@ -2,6 +2,7 @@ package takeover
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,6 +50,12 @@ func (s *stored) compare(installed install.Options) (c comparison) {
 		if owner := metav1.GetControllerOf(app); owner != nil && rolling[string(owner.UID)] != nil {
 			// Its set starts its syncs, and may prune.
 			automated = &argov1.Automated{Prune: true, SelfHeal: true}
+			if state := app.Status.OperationState; state != nil && (state.Phase == argov1.OperationFailed || state.Phase == argov1.OperationError) {
+				note(argov1.ApplicationKind, app, func(*metav1.Condition) (string, bool) {
+					return "its last sync failed, so its set would start another", true
+				})
+				continue
+			}
 		}
 		note(argov1.ApplicationKind, app, func(*metav1.Condition) (string, bool) { return changeOfApplication(app, automated) })
 	}
@@ -77,19 +84,23 @@ func changeOfApplication(app *argov1.Application, automated *argov1.Automated) (
 			return "not compared: " + condition.Message, true
 		}
 	}
-	sync := app.Status.Winch.Sync
-	if sync == nil || sync.Status == meta.SyncUnknown {
+	sync, syncs := app.Status.Winch.Sync, app.Status.Winch.Syncs
+	switch {
+	case sync == nil || sync.Status == meta.SyncUnknown:
 		return "", false
-	} else if sync.Status == meta.Synced {
-		// A leftover with IgnoreExtraneous is listed, but starts no sync.
+	case automated == nil:
 		return "", true
+	case sync.Status == meta.Synced && (len(syncs) == 0 || syncs[0].Trigger == meta.TriggerInSync):
+		// A leftover with IgnoreExtraneous is listed, but goes only with or after a real sync.
+		return "", true
+	case sync.Status == meta.OutOfSync && !slices.ContainsFunc(app.Status.Resources, func(r argov1.ResourceStatus) bool { return r.Status == string(meta.OutOfSync) }):
+		return "a sync would run, with its hooks, though no object differs", true
 	}
-	syncs := app.Status.Winch.Syncs
 	isDrift := len(syncs) > 0 && syncs[0].Digest == sync.Digest && syncs[0].Result == meta.ResultSucceeded
 	var steps []string
 	for _, r := range app.Status.Resources {
 		switch object := strings.ReplaceAll(fmt.Sprintf("%s/%s/%s", r.Kind, r.Namespace, r.Name), "//", "/"); {
-		case automated == nil || r.Status != string(meta.OutOfSync):
+		case r.Status != string(meta.OutOfSync):
 		case !r.RequiresPruning && (automated.SelfHeal || !isDrift):
 			steps = append(steps, "write "+object)
 		case r.RequiresPruning && automated.Prune:

@@ -73,6 +73,18 @@ func Parse(raw string) (a Address, err error) {
 	return a, nil
 }
 
+// Repository is equal for the URLs of one repository, whether they reach it over HTTP or SSH.
+func Repository(raw string) string {
+	a, err := Parse(raw)
+	if err != nil {
+		return raw
+	}
+	if port := a.URL.Port(); a.IsSSH() || port == "80" || port == "443" {
+		return a.URL.Hostname() + a.Path()
+	}
+	return a.URL.Host + a.Path()
+}
+
 // Climbs reports whether a server might resolve the path to one outside the prefix that it starts with.
 func Climbs(path string) bool {
 	return slices.ContainsFunc(strings.FieldsFunc(path, func(r rune) bool { return strings.ContainsRune(`/\;`, r) }),

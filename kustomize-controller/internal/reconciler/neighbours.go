@@ -188,7 +188,7 @@ func sameArtifact(a, b *meta.Artifact) bool {
 // succeeds reports whether one parent made other as it deleted k, which is what a rename looks like.
 func succeeds(other, k *kustomization) bool {
 	const renameTime = 5 * time.Minute
-	return k.DeletionTimestamp != nil && areSiblings(other, k) && len(other.Status.Syncs) == 0 &&
+	return k.DeletionTimestamp != nil && areSiblings(other, k) && delivery.IsNew(&other.Status.Delivery) &&
 		other.CreationTimestamp.After(k.DeletionTimestamp.Add(-renameTime))
 }
 
