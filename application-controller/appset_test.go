@@ -55,7 +55,9 @@ func (f *fixture) awaitSet(short string, check func(*argov1.ApplicationSet) erro
 	var set *argov1.ApplicationSet
 	testenv.Eventually(f.T, func() error {
 		set = &argov1.ApplicationSet{}
-		f.Must(env.Client.Get(f.Context(), client.ObjectKey{Namespace: f.control.NS, Name: f.name(short)}, set))
+		if err := env.Client.Get(f.Context(), client.ObjectKey{Namespace: f.control.NS, Name: f.name(short)}, set); err != nil {
+			return err
+		}
 		ready := lifecycle.Ready(set)
 		err := testenv.Want(ready != nil && ready.ObservedGeneration == set.Generation, "a pass")
 		if err == nil {

@@ -85,7 +85,7 @@ func TestAFailedDeleteHookIsReportedAndOneAfterwardsRuns(t *testing.T) {
 	f.FinishJob("backup", true)
 	f.hookRun("sweep", "")
 	f.Absent("ConfigMap", "a")
-	f.control.Exists(appKind, f.name("web"))
+	f.Equal("whether it waits for its hook", f.control.Find(appKind, f.name("web")) != nil, true)
 	f.FinishJob("sweep", true)
 	f.appGoes("web")
 }

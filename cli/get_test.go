@@ -83,7 +83,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	for line, want := range map[string]string{
 		"get ks nothing":                     "Kustomization " + s.namespace + "/nothing does not exist",
 		"get ks app -A":                      "do not go together",
-		"get widgets -A":                     `does not know "widgets": use one of alert, alert-provider, all, artifact, helmrelease, image, kustomization, receiver, source`,
+		"get widgets -A":                     `does not know "widgets": use one of alert, alert-provider, all, application, applicationset, appproject, artifact, helmrelease, image, kustomization, receiver, source`,
 		"reconcile source app":               `does not know "app": use one of bucket, chart, git`,
 		"reconcile kz app --with-source":     `does not know "kz"`,
 		"suspend":                            "needs one of alert, alert-provider, application, applicationset, artifact, helmrelease, image, kustomization, receiver, source",

@@ -172,8 +172,8 @@ func (w *walk) ofUnready(ctx context.Context, o *object, ready *metav1.Condition
 		return because(o.Ref, Failing, ReasonDependencyCycle, ready.Message)
 	case ready.Reason == meta.DependencyNotReadyReason && o.applies():
 		return w.ofDependencies(ctx, o, ready.Message).orElse(own)
-	case strings.HasPrefix(ready.Message, "spec."):
-		// A wrong field is the object's own fault, however its source is doing.
+	case strings.HasPrefix(ready.Message, "spec.") && o.application == nil:
+		// A wrong field is the object's own fault, however its source is doing. An Application names a field for a failing source too.
 		return own
 	case slices.Contains(inputReasons, ready.Reason) || o.is(sourcev1.ExternalArtifactKind):
 		return w.ofInputs(ctx, o, true).orElse(own)
