@@ -53,7 +53,7 @@ var lastSettings atomic.Pointer[Settings]
 func ReadSettings(ctx context.Context, controlNamespace string, refs *refwatch.Reader) (*Settings, error) {
 	data := map[string]map[string]string{ArgoConfigMap: {}, HealthConfigMap: {}}
 	for name, texts := range data {
-		found, err := refs.Get(ctx, refwatch.ConfigMap, controlNamespace, name)
+		found, err := refs.Common(ctx, controlNamespace, name)
 		if err != nil && !apierrors.IsNotFound(err) {
 			return nil, lifecycle.Fail(meta.FailedReason, err)
 		}

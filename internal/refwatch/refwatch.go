@@ -144,23 +144,32 @@ func (r *Reader) Get(ctx context.Context, kind Kind, namespace, name string) (ma
 
 // GetWithUID is Get, and also returns the object's UID.
 func (r *Reader) GetWithUID(ctx context.Context, kind Kind, namespace, name string) (map[string][]byte, types.UID, error) {
-	found, err := r.get(ctx, kind, namespace, name)
+	found, err := r.get(ctx, kind, namespace, name, r.fresh)
 	if err != nil {
 		return nil, "", err
 	}
 	return maps.Clone(found.data), found.uid, nil
 }
 
+// Common is Get for a ConfigMap that every object reads. Even a fresh pass takes it as the watch last showed it.
+func (r *Reader) Common(ctx context.Context, namespace, name string) (map[string][]byte, error) {
+	found, err := r.get(ctx, ConfigMap, namespace, name, false)
+	if err != nil {
+		return nil, err
+	}
+	return maps.Clone(found.data), nil
+}
+
 // ServiceAccount is Get for a ServiceAccount.
 func (r *Reader) ServiceAccount(ctx context.Context, namespace, name string) (*corev1.ServiceAccount, error) {
-	found, err := r.get(ctx, serviceAccount, namespace, name)
+	found, err := r.get(ctx, serviceAccount, namespace, name, r.fresh)
 	if err != nil {
 		return nil, err
 	}
 	return found.account.DeepCopy(), nil
 }
 
-func (r *Reader) get(ctx context.Context, kind Kind, namespace, name string) (*content, error) {
+func (r *Reader) get(ctx context.Context, kind Kind, namespace, name string, fresh bool) (*content, error) {
 	w := r.watcher
 	key := ref{kind, types.NamespacedName{Namespace: namespace, Name: name}}
 	watch := w.stream(kind)
@@ -177,7 +186,7 @@ func (r *Reader) get(ctx context.Context, kind Kind, namespace, name string) (*c
 		w.entries[key] = e
 	}
 	e.readers[r] = struct{}{}
-	fresh := r.fresh && !r.used[key]
+	fresh = fresh && !r.used[key]
 	r.used[key] = true
 	found, changes := e.content, e.changes
 	w.mu.Unlock()
