@@ -2077,6 +2077,7 @@ spec:
                     type: integer
                 type: object
             type: object
+            x-kubernetes-map-type: atomic
             x-kubernetes-preserve-unknown-fields: true
         required:
         - spec

@@ -7,8 +7,10 @@ import (
 )
 
 // ApplicationStatus has Argo CD's shape. The controller works from Winch, and derives the rest.
+// It is atomic, which spares the API server the tracking of each field in every write.
 //
 // +kubebuilder:pruning:PreserveUnknownFields
+// +structType=atomic
 type ApplicationStatus struct {
 	// Sync compares the cluster with the sources.
 	// +optional
