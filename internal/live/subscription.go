@@ -66,6 +66,10 @@ func (s *Subscription) Track(ctx context.Context, resource cluster.Resource, nam
 func (s *Subscription) Sweep() {
 	for key, handle := range s.handles {
 		if !handle.used {
+			if handle.watch.stream != nil && handle.Err() != nil {
+				// The subscriber has reported this watch as broken, and will not hear of its recovery.
+				s.notify()
+			}
 			s.watcher.detach(handle)
 			delete(s.handles, key)
 			handle.dropped = true
