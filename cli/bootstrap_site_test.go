@@ -33,7 +33,10 @@ type bootSite struct {
 }
 
 func newBootSite(t *testing.T) *bootSite {
-	cluster, err := controlplane.Start(t.Context(), controlplane.Options{ControllerManager: true})
+	// Every twenty seconds, the pods' collector would fail a pod that a test keeps terminating.
+	cluster, err := controlplane.Start(t.Context(), controlplane.Options{
+		ControllerManager: true, ControllerManagerFlags: []string{"--controllers=*,-pod-garbage-collector-controller"},
+	})
 	check(t, err)
 	t.Cleanup(cluster.Stop)
 	s := &bootSite{Cluster: cluster, home: t.TempDir()}

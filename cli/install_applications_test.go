@@ -43,7 +43,7 @@ spec:
 	doomed := s.winch(t, "uninstall -n gitops --dry-run").succeeds()
 	contains(t, doomed, "CustomResourceDefinition kustomizations")
 	lacks(t, doomed, "argoproj")
-	s.winch(t, "check -n gitops").fails("the Applications are Argo CD's")
+	contains(t, s.winch(t, "check -n gitops").fails(), "the Applications are Argo CD's")
 	crd, err := s.applicationCRD(t)
 	check(t, err)
 	if crd.GetGeneration() != 1 {
@@ -69,7 +69,7 @@ func (s site) addsApplications(t *testing.T) {
 		"admin create argoproj.io/appprojects others":                                 false,
 		"admin patch argoproj.io/applications/status others":                          false,
 	})
-	s.winch(t, "check -n gitops").succeeds("winch-application-status is in force")
+	contains(t, s.winch(t, "check -n gitops").succeeds(), "winch-application-status is in force")
 
 	// An upgrade with no further flag neither leaves it behind, nor moves it.
 	s.runPods(t, s.winch(t, installLine+" --tag v3"), install.ApplicationController).succeeds()
