@@ -13,8 +13,8 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/cli/internal/inspect"
 	"github.com/winchcd/winch/cli/internal/plain"
+	"github.com/winchcd/winch/internal/inspect"
 )
 
 func (a *app) appGetCommand() *cobra.Command {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -11,48 +10,16 @@ import (
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/application"
+	"github.com/winchcd/winch/internal/inspect"
 )
 
-// inherited returns the entry of an Application's status.history that has an ID and no sync to go with it, or nil.
-// Argo CD left it, or it is older than the syncs that are kept.
-func (o *object) inherited(id int64) *argov1.HistoryEntry {
-	if o.application == nil || slices.ContainsFunc(o.delivery.Syncs, func(s meta.SyncRecord) bool { return s.ID == id }) {
-		return nil
-	}
-	history := o.application.Status.History
-	if at := slices.IndexFunc(history, func(entry argov1.HistoryEntry) bool { return entry.ID == id }); at >= 0 {
-		return &history[at]
-	}
-	return nil
-}
-
-// syncs returns an applier's syncs, newest first. The inherited ones come last, and have no digest.
-func (o *object) syncs() []meta.SyncRecord {
-	syncs := slices.Clone(o.delivery.Syncs)
-	if o.application == nil {
-		return syncs
-	}
-	for _, entry := range slices.Backward(o.application.Status.History) {
-		if o.inherited(entry.ID) == nil {
-			continue
-		}
-		record := meta.SyncRecord{
-			ID: entry.ID, Artifact: meta.ArtifactReference{Revision: revisionsText(entry.Revision, entry.Revisions)}, Result: meta.ResultSucceeded,
-			StartedAt: *cmp.Or(entry.DeployStartedAt, &entry.DeployedAt), Approver: entry.InitiatedBy.Username,
-		}
-		if entry.InitiatedBy.Automated {
-			record.Trigger = meta.TriggerAuto
-		} else if record.Approver != "" {
-			record.Trigger = meta.TriggerManual
-		}
-		syncs = append(syncs, record)
-	}
-	return syncs
+func (o *object) history() inspect.History {
+	return inspect.History{Application: o.application, Kept: o.delivery.Syncs}
 }
 
 // lastSyncedRevision spells, as an inherited entry does, the revision of the last sync that had anything to do.
 func lastSyncedRevision(o *object) string {
-	syncs := slices.DeleteFunc(o.syncs(), func(s meta.SyncRecord) bool { return s.Trigger == meta.TriggerInSync })
+	syncs := slices.DeleteFunc(o.history().Syncs(), func(s meta.SyncRecord) bool { return s.Trigger == meta.TriggerInSync })
 	var revisions []string
 	for _, inputs := range o.application.Status.Winch.Inputs {
 		if inputs.Digest == syncs[0].Artifact.Digest {

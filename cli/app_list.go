@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
-	"github.com/winchcd/winch/cli/internal/inspect"
+	"github.com/winchcd/winch/internal/inspect"
 )
 
 type appLister struct {

@@ -11,6 +11,7 @@ import (
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/cli/internal/plain"
+	"github.com/winchcd/winch/internal/ask"
 )
 
 // refreshFlags ask an Application's controller to look at the sources first.
@@ -38,7 +39,7 @@ func (a *app) refresh(ctx context.Context, o *object, flags refreshFlags) (*obje
 	if err != nil {
 		return nil, err
 	}
-	requested, err := o.patch(ctx, client, annotating(argov1.RefreshAnnotation, depth))
+	requested, err := o.patch(ctx, client, ask.Annotating(argov1.RefreshAnnotation, depth))
 	if err != nil {
 		return nil, err
 	}

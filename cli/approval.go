@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/cli/internal/preview"
+	"github.com/winchcd/winch/internal/preview"
 )
 
 // approval is what sync and rollback share: show, ask, submit.

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
-	"github.com/winchcd/winch/cli/internal/inspect"
+	"github.com/winchcd/winch/internal/inspect"
 )
 
 // isArgo is true of the kinds that Winch shares with Argo CD, whose CRDs may be absent or not Winch's.

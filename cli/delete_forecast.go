@@ -16,10 +16,11 @@ import (
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	imagev1 "github.com/winchcd/winch/apis/image/v1"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
-	"github.com/winchcd/winch/cli/internal/inspect"
 	"github.com/winchcd/winch/cli/internal/install"
 	"github.com/winchcd/winch/cli/internal/portable"
+	"github.com/winchcd/winch/internal/inspect"
 	"github.com/winchcd/winch/internal/inventory"
+	"github.com/winchcd/winch/internal/recognise"
 	"github.com/winchcd/winch/internal/text"
 )
 
@@ -273,7 +274,7 @@ func (f *deletionForecast) holdsWinch(ctx context.Context, ids []inventory.ID) b
 		if err != nil {
 			return !apierrors.IsNotFound(err)
 		}
-		return install.IsController(live)
+		return recognise.Controller(live)
 	})
 }
 

@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/cli/internal/preview"
 	"github.com/winchcd/winch/internal/diff"
+	"github.com/winchcd/winch/internal/preview"
 	"github.com/winchcd/winch/internal/text"
 )
 

@@ -11,7 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/cli/internal/inspect"
+	"github.com/winchcd/winch/internal/inspect"
 )
 
 // columns says which of the optional columns `get` prints.

@@ -8,19 +8,6 @@ import (
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 )
 
-// releasedVersion returns the chart version of the newest revision that did not fail, unless that was uninstalled.
-func releasedVersion(hr *helmv2.HelmRelease) string {
-	for _, snapshot := range hr.Status.History {
-		switch snapshot.Status {
-		case "deployed", "superseded":
-			return snapshot.ChartVersion
-		case "uninstalled":
-			return ""
-		}
-	}
-	return ""
-}
-
 // repositoryOf returns the source that spec.chart names.
 func repositoryOf(hr *helmv2.HelmRelease) ref {
 	source := hr.Spec.Chart.Spec.SourceRef

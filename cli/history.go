@@ -24,7 +24,7 @@ func (a *app) historyCommand() *cobra.Command {
 }
 
 func (a *app) printHistory(o *object) error {
-	syncs := o.syncs()
+	syncs := o.history().Syncs()
 	if len(syncs) == 0 {
 		a.progress("%s has not synced yet", o.ref)
 		return nil

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winchcd/winch/cli/internal/plain"
-	"github.com/winchcd/winch/cli/internal/preview"
 	"github.com/winchcd/winch/internal/diff"
+	"github.com/winchcd/winch/internal/preview"
 )
 
 func (a *app) imageDiffCommand(k *kind) *cobra.Command {

@@ -13,9 +13,9 @@ import (
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/restmapper"
 
-	"github.com/winchcd/winch/cli/internal/inspect"
 	"github.com/winchcd/winch/cli/internal/plain"
 	"github.com/winchcd/winch/internal/cluster"
+	"github.com/winchcd/winch/internal/inspect"
 )
 
 // inquiry is what tree, trace and why share.

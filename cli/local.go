@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/winchcd/winch/cli/internal/preview"
+	"github.com/winchcd/winch/internal/preview"
 )
 
 // inputs are the flags with which diff and build take local files in place of the cluster's.

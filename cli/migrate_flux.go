@@ -14,8 +14,8 @@ import (
 	"github.com/winchcd/winch/cli/internal/gitrepo"
 	"github.com/winchcd/winch/cli/internal/install"
 	"github.com/winchcd/winch/cli/internal/precheck"
-	"github.com/winchcd/winch/cli/internal/preview"
 	"github.com/winchcd/winch/cli/internal/takeover"
+	"github.com/winchcd/winch/internal/preview"
 )
 
 // migrator is `winch migrate flux`.

@@ -23,7 +23,7 @@ import (
 	imagev1 "github.com/winchcd/winch/apis/image/v1"
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
-	"github.com/winchcd/winch/cli/internal/inspect"
+	"github.com/winchcd/winch/internal/inspect"
 )
 
 var errAbsent = errors.New("does not exist")
@@ -60,11 +60,6 @@ func (a *app) get(ctx context.Context, k *kind, name string) (*object, error) {
 
 // fields is part of a merge patch.
 type fields = map[string]any
-
-// annotating returns the patch that sets an annotation, or with nil, removes it.
-func annotating(key string, value any) fields {
-	return fields{"metadata": fields{"annotations": fields{key: value}}}
-}
 
 func (r ref) patch(ctx context.Context, client dynamic.Interface, patch fields) (*object, error) {
 	body, err := json.Marshal(patch)
@@ -134,7 +129,7 @@ func parseObject(k *kind, raw *unstructured.Unstructured) (*object, error) {
 	if err == nil && k == helmReleaseKind {
 		o.release = &helmv2.HelmRelease{}
 		err = o.decode(o.release)
-		o.revision = releasedVersion(o.release)
+		o.revision = o.release.ReleasedVersion()
 	}
 	if err != nil {
 		return nil, err

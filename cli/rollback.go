@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/cli/internal/preview"
+	"github.com/winchcd/winch/internal/preview"
 )
 
 // lastGood stands for an ID that was not given.
@@ -63,7 +63,7 @@ func (p *approval) rollback(ctx context.Context, name string, to int64) error {
 	sync, err := rollbackTarget(o, to)
 	if err != nil {
 		return err
-	} else if entry := o.inherited(sync.ID); entry != nil {
+	} else if entry := o.history().Inherited(sync.ID); entry != nil {
 		return p.rollbackByRevision(ctx, o, entry)
 	}
 	revision := sync.Artifact.Revision
@@ -95,11 +95,11 @@ func (p *approval) rollback(ctx context.Context, name string, to int64) error {
 }
 
 func rollbackTarget(o *object, to int64) (meta.SyncRecord, error) {
-	syncs := o.syncs()
+	syncs := o.history().Syncs()
 	at := slices.IndexFunc(syncs, func(s meta.SyncRecord) bool {
 		if to != lastGood {
 			return s.ID == to
-		} else if o.inherited(s.ID) != nil {
+		} else if o.history().Inherited(s.ID) != nil {
 			return s.Artifact.Revision != lastSyncedRevision(o)
 		}
 		return s.Result == meta.ResultSucceeded && len(s.Resources) == 0 && s.Digest != syncs[0].Digest

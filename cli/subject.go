@@ -14,10 +14,10 @@ import (
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/cli/internal/inspect"
-	"github.com/winchcd/winch/cli/internal/preview"
 	"github.com/winchcd/winch/internal/helmrelease"
+	"github.com/winchcd/winch/internal/inspect"
 	"github.com/winchcd/winch/internal/kustomization"
+	"github.com/winchcd/winch/internal/preview"
 )
 
 // renderFlags repeat the settings of a kind's controller that change a render.

@@ -2,8 +2,6 @@ package main
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/cli/internal/plain"
+	"github.com/winchcd/winch/internal/ask"
 	"github.com/winchcd/winch/internal/inventory"
 )
 
@@ -40,21 +39,17 @@ func (p *approval) submit(ctx context.Context, seen *object, request meta.SyncRe
 	if err != nil {
 		return err
 	}
-	request.ID = strings.ToLower(rand.Text())
-	encoded, err := json.Marshal(request)
+	patch, err := ask.Sync(&request, approver)
 	if err != nil {
 		return err
 	}
-	requested, err := seen.patch(ctx, client, fields{"metadata": fields{
-		"uid":         seen.raw.GetUID(), // This fails the patch if another object has taken the name.
-		"annotations": fields{meta.SyncRequestAnnotation: string(encoded), meta.ApproverAnnotation: approver},
-	}})
+	requested, err := seen.patch(ctx, client, patch.Only("uid", string(seen.raw.GetUID())))
 	if err != nil {
 		return err
 	}
 	p.progress("%s: %s requested by %s", seen.ref, strings.ToLower(string(request.Action)), approver)
 
-	w := &syncWatch{app: p.app, async: p.async, request: request, annotation: string(encoded), hooks: map[string]meta.Result{}}
+	w := &syncWatch{app: p.app, async: p.async, request: request, annotation: requested.raw.GetAnnotations()[meta.SyncRequestAnnotation], hooks: map[string]meta.Result{}}
 	done, err := w.see(requested)
 	if !done && err == nil {
 		err = follow(ctx, client, requested, w.see)

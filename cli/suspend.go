@@ -9,8 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/dynamic"
 
-	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
-	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
+	"github.com/winchcd/winch/internal/ask"
 )
 
 func (a *app) suspendCommand() *cobra.Command {
@@ -23,30 +22,13 @@ func (a *app) suspend(ctx context.Context, client dynamic.Interface, targets []r
 	// Appliers go before their sources, since they are what changes the cluster.
 	slices.SortStableFunc(targets, func(x, y ref) int { return slices.Index(kinds, y.kind) - slices.Index(kinds, x.kind) })
 	for _, target := range targets {
-		_, err := target.patch(ctx, client, target.kind.suspension(true))
+		_, err := target.patch(ctx, client, ask.Suspension(target.kind.name, true))
 		if err == nil {
 			a.progress("%s: suspended", target)
 		}
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
-}
-
-// suspension returns the patch that suspends or resumes. Resuming removes the field, so that it has no owner afterwards.
-func (k *kind) suspension(on bool) fields {
-	ifOn := func(value any) any {
-		if on {
-			return value
-		}
-		return nil
-	}
-	switch {
-	case k == generatorKind:
-		return annotating(generatorv1.ReconcileAnnotation, ifOn(generatorv1.ReconcileDisabled))
-	case k.isArgo():
-		return annotating(argov1.SkipReconcileAnnotation, ifOn("true"))
-	}
-	return fields{"spec": fields{"suspend": ifOn(true)}}
 }
 
 func (a *app) resumeCommand() *cobra.Command {
@@ -59,7 +41,7 @@ func (a *app) resume(ctx context.Context, client dynamic.Interface, targets []re
 	var errs []error
 	var resumed []ref
 	for _, target := range targets {
-		patched, err := target.patch(ctx, client, target.kind.suspension(false))
+		patched, err := target.patch(ctx, client, ask.Suspension(target.kind.name, false))
 		if err != nil {
 			errs = append(errs, err)
 			continue

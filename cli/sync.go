@@ -11,9 +11,9 @@ import (
 
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/cli/internal/plain"
-	"github.com/winchcd/winch/cli/internal/preview"
 	"github.com/winchcd/winch/internal/helm/release"
 	"github.com/winchcd/winch/internal/inventory"
+	"github.com/winchcd/winch/internal/preview"
 )
 
 type syncer struct {

@@ -11,7 +11,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/cli/internal/inspect"
+	"github.com/winchcd/winch/internal/inspect"
 )
 
 func (a *app) traceCommand() *cobra.Command {

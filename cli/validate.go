@@ -13,7 +13,7 @@ import (
 
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/cli/internal/validate"
-	"github.com/winchcd/winch/cli/internal/workcopy"
+	"github.com/winchcd/winch/internal/workcopy"
 )
 
 type validateFlags struct {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/winchcd/winch/cli/internal/inspect"
 	"github.com/winchcd/winch/cli/internal/plain"
+	"github.com/winchcd/winch/internal/inspect"
 	"github.com/winchcd/winch/internal/text"
 )
 

@@ -8,7 +8,7 @@ import (
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/cli/internal/inspect"
+	"github.com/winchcd/winch/internal/inspect"
 )
 
 func nextStepFor(cause inspect.Cause) string {

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
-# Generates deepcopy functions, CRDs, each controller's ClusterRole, the API and
-# CLI references, and the PrometheusRule.
+# Generates deepcopy functions, CRDs, each controller's ClusterRole, the dashboard's
+# server and client stubs, the API and CLI references, and the PrometheusRule.
 # With --check it changes nothing, and fails if a file is stale, missing or left over.
 . "$(dirname "$0")/lib.sh"
 
 code() {
   find apis -name 'zz_generated.*.go'
   find manifests -path 'manifests/crds/*_*.yaml' -o -path 'manifests/*-controller/role.yaml'
+  find dashboard/api dashboard/web/src -name '*.pb.go' -o -name '*.connect.go' -o -name '*_pb.ts'
 }
 
 documents() { find docs monitoring -path 'docs/reference/*.md' -o -path monitoring/prometheusrule.yaml; }
@@ -37,15 +38,16 @@ mode=${1:-}
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
 # shellcheck disable=SC2046 # One word for each module.
-cp -R go.work* $(modules) "$copy"
-generator=$PWD/.tools/bin/controller-gen
+tar -cf - --exclude node_modules go.work* $(modules) | tar -xf - -C "$copy"
+PATH=$PWD/.tools/bin:$PWD/dashboard/web/node_modules/.bin:$PATH
 (
   cd "$copy"
   code | while read -r file; do rm "$file"; done
-  "$generator" object crd paths=./apis/... output:crd:dir=manifests/crds
+  controller-gen object crd paths=./apis/... output:crd:dir=manifests/crds
   for controller in *-controller; do
-    "$generator" "rbac:roleName=$controller" "paths=./$controller/..." "output:rbac:dir=manifests/$controller"
+    controller-gen "rbac:roleName=$controller" "paths=./$controller/..." "output:rbac:dir=manifests/$controller"
   done
+  cd dashboard && buf generate
 )
 settle code
 

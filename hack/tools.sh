@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Puts pinned tools into .tools/bin. A group that is up to date costs nothing.
 #
-#   hack/tools.sh GROUP...    control-plane, demo, test, prometheus, bench, lint, generate or node
+#   hack/tools.sh GROUP...    control-plane, demo, test, prometheus, bench, lint, generate, web or node
 #
 # CONDA names the conda client to use, or is "none" to do without.
 . "$(dirname "$0")/lib.sh"
@@ -20,6 +20,7 @@ ALERTMANAGER=0.28.1
 PROMETHEUS=2.34.0
 FLUX=2.8.8
 GOLANGCI_LINT=2.12.2
+NODEJS=24.16.0
 
 conda_client() {
   [ "${CONDA:-}" != none ] || return 1
@@ -164,11 +165,22 @@ lint_tools() {
 
 generate_tools() {
   local stamp
-  stamp=$(grep 'sigs.k8s.io/controller-tools v' hack/go.mod)
-  current generate "$stamp" controller-gen && return
-  say "Building controller-gen"
-  go build -C hack -o "$PWD/.tools/bin/controller-gen" sigs.k8s.io/controller-tools/cmd/controller-gen
+  web_tools
+  stamp=$(grep -E '(sigs.k8s.io/controller-tools|connectrpc.com/connect|google.golang.org/protobuf) v' hack/go.mod)
+  current generate "$stamp" controller-gen protoc-gen-go protoc-gen-connect-go && return
+  say "Building controller-gen, and the plugins for protobuf"
+  go build -C hack -o "$PWD/.tools/bin/" tool
   echo "$stamp" >.tools/generate.stamp
+}
+
+web_tools() {
+  local stamp advice="install micromamba and try again, or get Node.js 22 or later from https://nodejs.org"
+  from_conda web "nodejs=$NODEJS" node npm || on_path npm "$advice"
+  stamp=$(cksum <dashboard/web/package-lock.json)
+  if [ -n "$missing" ] || [ "$(cat dashboard/web/node_modules/.stamp 2>/dev/null)" = "$stamp" ]; then return; fi
+  say "Fetching the web UI's packages"
+  PATH="$PWD/.tools/bin:$PATH" npm ci --prefix dashboard/web --ignore-scripts --no-audit --no-fund --loglevel=error >&2
+  echo "$stamp" >dashboard/web/node_modules/.stamp
 }
 
 node_tools() {
@@ -185,12 +197,12 @@ node_tools() {
   for tool in $tools; do on_path "$tool" "install micromamba and try again"; done
 }
 
-[ $# -gt 0 ] || die "usage: hack/tools.sh control-plane|demo|test|prometheus|bench|lint|generate|node..."
+[ $# -gt 0 ] || die "usage: hack/tools.sh control-plane|demo|test|prometheus|bench|lint|generate|web|node..."
 mkdir -p .tools/bin
 for group; do
   case $group in
     control-plane) control_plane ;;
-    demo | test | prometheus | bench | lint | generate | node) "${group}_tools" ;;
+    demo | test | prometheus | bench | lint | generate | web | node) "${group}_tools" ;;
     *) die "no tool group named $group" ;;
   esac
 done

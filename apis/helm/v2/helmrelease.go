@@ -275,3 +275,16 @@ type HelmReleaseList struct {
 	metav1.ListMeta `json:"metadata,omitempty"`
 	Items           []HelmRelease `json:"items"`
 }
+
+// ReleasedVersion returns the chart version of the newest revision that did not fail, unless that was uninstalled.
+func (in *HelmRelease) ReleasedVersion() string {
+	for _, snapshot := range in.Status.History {
+		switch snapshot.Status {
+		case "deployed", "superseded":
+			return snapshot.ChartVersion
+		case "uninstalled":
+			return ""
+		}
+	}
+	return ""
+}

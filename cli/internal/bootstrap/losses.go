@@ -12,6 +12,7 @@ import (
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/cli/internal/install"
 	"github.com/winchcd/winch/internal/inventory"
+	"github.com/winchcd/winch/internal/recognise"
 )
 
 // maxNamed is how many objects a message names.
@@ -71,7 +72,7 @@ func (b *Bootstrap) checkArgumentsKept(p *plan) error {
 	var plain []*unstructured.Unstructured
 	for _, wanted := range deploymentsAmong(p.components) {
 		live := findDeployment(b.cluster.deployments, b.name(), wanted.Name)
-		if live == nil || !install.IsWinch(live) || (!p.addsComponents && live.Labels[kustomizev1.NameLabel] == b.name()) {
+		if live == nil || !recognise.Winch(live) || (!p.addsComponents && live.Labels[kustomizev1.NameLabel] == b.name()) {
 			continue
 		}
 		if plain == nil {

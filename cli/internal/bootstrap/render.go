@@ -16,13 +16,14 @@ import (
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/cli/internal/gitrepo"
 	"github.com/winchcd/winch/cli/internal/install"
-	"github.com/winchcd/winch/cli/internal/workcopy"
 	"github.com/winchcd/winch/internal/artifact"
 	"github.com/winchcd/winch/internal/git"
 	"github.com/winchcd/winch/internal/kustomization"
+	"github.com/winchcd/winch/internal/recognise"
 	"github.com/winchcd/winch/internal/redact"
 	"github.com/winchcd/winch/internal/refwatch"
 	"github.com/winchcd/winch/internal/render"
+	"github.com/winchcd/winch/internal/workcopy"
 )
 
 // rendered is Winch as the root Kustomization will apply it, with the user's patches.
@@ -173,7 +174,7 @@ func (b *Bootstrap) pick(all, own []*unstructured.Unstructured, secrets *redact.
 func (r rendered) controllers() []string {
 	var names []string
 	for _, deployment := range deploymentsAmong(r.components) {
-		if install.IsWinch(&deployment) {
+		if recognise.Winch(&deployment) {
 			names = append(names, deployment.Name)
 		}
 	}

@@ -18,8 +18,8 @@ import (
 
 	"github.com/winchcd/winch/cli/internal/crdcheck"
 	"github.com/winchcd/winch/cli/internal/validate"
-	"github.com/winchcd/winch/cli/internal/workcopy"
 	"github.com/winchcd/winch/cli/internal/yamlfile"
+	"github.com/winchcd/winch/internal/workcopy"
 )
 
 // audit is the result of checking a project's manifests.

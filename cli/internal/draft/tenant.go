@@ -16,7 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/cli/internal/install"
+	"github.com/winchcd/winch/internal/recognise"
 )
 
 // TenantLabel names the tenant that a Namespace, ServiceAccount or RoleBinding is for.
@@ -133,7 +133,7 @@ func (r *filling) checkTenantNamespace(tenant, namespace string) error {
 	if err != nil {
 		return fmt.Errorf("cannot tell whether Winch runs in %s: %w", namespace, err)
 	}
-	if slices.ContainsFunc(deployments.Items, func(d unstructured.Unstructured) bool { return install.IsController(&d) }) {
+	if slices.ContainsFunc(deployments.Items, func(d unstructured.Unstructured) bool { return recognise.Controller(&d) }) {
 		return refuse("is Winch's own namespace")
 	}
 	live, err := (&Draft{Kind: NamespaceKind, Name: namespace}).read(r.ctx, r.cluster())

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/winchcd/winch/cli/internal/install"
+	"github.com/winchcd/winch/internal/recognise"
 )
 
 // oldestKubernetes is the first with ValidatingAdmissionPolicy v1, which guards approvals.
@@ -107,11 +108,11 @@ func (c *Checker) survey(ctx context.Context) ([]appsv1.Deployment, error) {
 	for _, deployment := range list.Items {
 		id := deployment.Namespace + "/" + deployment.Name
 		switch {
-		case install.IsFlux(&deployment) && *deployment.Spec.Replicas == 0 && deployment.Status.Replicas == 0:
+		case recognise.Flux(&deployment) && *deployment.Spec.Replicas == 0 && deployment.Status.Replicas == 0:
 			stopped = append(stopped, id)
-		case install.IsFlux(&deployment):
+		case recognise.Flux(&deployment):
 			flux = append(flux, id)
-		case !install.IsWinch(&deployment):
+		case !recognise.Winch(&deployment):
 		case deployment.Namespace == c.Namespace:
 			own = append(own, deployment)
 		case slices.Contains(install.Components(), deployment.Name) && !slices.Contains(elsewhere, deployment.Namespace):

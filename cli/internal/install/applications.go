@@ -18,6 +18,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/internal/application"
+	"github.com/winchcd/winch/internal/recognise"
 )
 
 const (
@@ -137,7 +138,7 @@ func (i Installer) applicationController(ctx context.Context, namespace string) 
 	if err := kube.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ApplicationController}, deployment); client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading Deployment %s: %w", ApplicationController, err)
 	}
-	if !IsWinch(deployment) {
+	if !recognise.Winch(deployment) {
 		return nil, nil
 	}
 	return deployment, nil

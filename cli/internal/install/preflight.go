@@ -5,12 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes"
@@ -18,13 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
+	"github.com/winchcd/winch/internal/recognise"
 )
-
-// fluxPrograms are Flux's controllers, and the operator that would bring them back.
-var fluxPrograms = []string{
-	"source-controller", "kustomize-controller", "helm-controller", "notification-controller",
-	"image-reflector-controller", "image-automation-controller", "source-watcher", "flux-operator",
-}
 
 // Deployments returns Winch's Deployments in a namespace.
 func Deployments(ctx context.Context, kube kubernetes.Interface, namespace string) ([]appsv1.Deployment, error) {
@@ -35,30 +28,11 @@ func Deployments(ctx context.Context, kube kubernetes.Interface, namespace strin
 	return list.Items, nil
 }
 
-// IsWinch also reads the pod template, whose label a Kustomization's commonMetadata cannot replace.
-func IsWinch(deployment *appsv1.Deployment) bool {
-	return deployment.Labels[PartOfLabel] == "winch" || deployment.Spec.Template.Labels[PartOfLabel] == "winch"
-}
-
-// IsFlux needs a name and a second sign, because other projects also have a
-// "helm-controller", and Flux's authors publish more than Flux.
-func IsFlux(deployment *appsv1.Deployment) bool {
-	return !IsWinch(deployment) && slices.ContainsFunc(deployment.Spec.Template.Spec.Containers, func(c corev1.Container) bool {
-		image, _, _ := strings.Cut(path.Base(c.Image), ":")
-		image = strings.TrimSuffix(image, "@sha256")
-		named := slices.ContainsFunc(fluxPrograms, func(program string) bool {
-			return strings.HasSuffix(image, program) || deployment.Name == program
-		})
-		return named && (deployment.Labels[PartOfLabel] == "flux" || strings.Contains(c.Image, "flux") ||
-			slices.ContainsFunc(c.Env, func(v corev1.EnvVar) bool { return v.Name == "RUNTIME_NAMESPACE" }))
-	})
-}
-
 // RefuseFlux returns an error if any of a cluster's Deployments is Flux's.
 func RefuseFlux(deployments []appsv1.Deployment) error {
 	var flux []string
 	for i := range deployments {
-		if d := &deployments[i]; IsFlux(d) {
+		if d := &deployments[i]; recognise.Flux(d) {
 			flux = append(flux, d.Namespace+"/"+d.Name)
 		}
 	}
@@ -87,7 +61,7 @@ func survey(ctx context.Context, kube kubernetes.Interface, opts Options) (profi
 		ours := slices.Contains(Components(), deployment.Name)
 		switch {
 		case !ours:
-		case !IsWinch(deployment):
+		case !recognise.Winch(deployment):
 			if deployment.Namespace == opts.Namespace && slices.Contains(opts.Components, deployment.Name) {
 				return "", fmt.Errorf("the Deployment %s is not Winch's, and would be overwritten: choose another --namespace", id)
 			}

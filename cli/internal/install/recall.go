@@ -6,6 +6,8 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/winchcd/winch/internal/recognise"
 )
 
 // Marker returns the label by which Winch's own objects are known.
@@ -27,7 +29,7 @@ func Recall(deployments []appsv1.Deployment, namespace string) Options {
 	opts := Options{Namespace: namespace}
 	for i := range deployments {
 		d := &deployments[i]
-		if d.Namespace != namespace || !IsWinch(d) || !slices.Contains(Components(), d.Name) {
+		if d.Namespace != namespace || !recognise.Winch(d) || !slices.Contains(Components(), d.Name) {
 			continue
 		}
 		opts.Components = append(opts.Components, d.Name)

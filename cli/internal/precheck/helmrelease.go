@@ -7,10 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
-	"github.com/winchcd/winch/cli/internal/preview"
 	"github.com/winchcd/winch/internal/helm/decide"
 	"github.com/winchcd/winch/internal/helm/release"
 	"github.com/winchcd/winch/internal/helmrelease"
+	"github.com/winchcd/winch/internal/preview"
 	"github.com/winchcd/winch/internal/text"
 )
 

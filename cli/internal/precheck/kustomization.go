@@ -11,8 +11,8 @@ import (
 
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/cli/internal/preview"
 	"github.com/winchcd/winch/internal/kustomization"
+	"github.com/winchcd/winch/internal/preview"
 )
 
 func (f *forecast) previewKustomization(ctx context.Context) error {

@@ -16,7 +16,7 @@ import (
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/cli/internal/preview"
+	"github.com/winchcd/winch/internal/preview"
 	"github.com/winchcd/winch/internal/render"
 	"github.com/winchcd/winch/internal/text"
 )

@@ -14,10 +14,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/kustomize/api/konfig"
 
-	"github.com/winchcd/winch/cli/internal/workcopy"
 	"github.com/winchcd/winch/cli/internal/yamlfile"
 	"github.com/winchcd/winch/internal/artifact"
 	"github.com/winchcd/winch/internal/text"
+	"github.com/winchcd/winch/internal/workcopy"
 )
 
 // file is a manifest file of a repository.

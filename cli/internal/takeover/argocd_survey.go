@@ -16,6 +16,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/cli/internal/install"
+	"github.com/winchcd/winch/internal/recognise"
 )
 
 const (
@@ -72,7 +73,7 @@ func (a *ArgoCD) findWorkloads(ctx context.Context) error {
 	var all []workload
 	for i := range deployments.Items {
 		deployment := &deployments.Items[i]
-		if all = append(all, ofDeployment(deployment)); install.IsWinch(deployment) && deployment.Name == install.ApplicationController {
+		if all = append(all, ofDeployment(deployment)); recognise.Winch(deployment) && deployment.Name == install.ApplicationController {
 			a.successor = deployment
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/winchcd/winch/cli/internal/install"
+	"github.com/winchcd/winch/internal/recognise"
 )
 
 func (p *Plan) objectTo(format string, args ...any) {
@@ -98,7 +98,7 @@ func (p *Plan) compareIsolation(ctx context.Context) error {
 		return err
 	}
 	for i := range all.Items {
-		if other := &all.Items[i]; !install.IsFlux(other) && !install.IsWinch(other) {
+		if other := &all.Items[i]; !recognise.Flux(other) && !recognise.Winch(other) {
 			p.objectTo("the pods of %s would no longer be covered by Flux's network policies, since Winch's select only its own: give them a policy", other.Name)
 		}
 	}

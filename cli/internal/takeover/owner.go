@@ -20,11 +20,12 @@ import (
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/cli/internal/gitrepo"
 	"github.com/winchcd/winch/cli/internal/install"
-	"github.com/winchcd/winch/cli/internal/preview"
 	"github.com/winchcd/winch/cli/internal/yamlfile"
 	"github.com/winchcd/winch/internal/connect"
 	"github.com/winchcd/winch/internal/git"
 	"github.com/winchcd/winch/internal/kustomization"
+	"github.com/winchcd/winch/internal/preview"
+	"github.com/winchcd/winch/internal/recognise"
 )
 
 const componentsFile = "gotk-components.yaml"
@@ -211,7 +212,7 @@ func (p *Plan) renderOptions() (options kustomization.Options) {
 func (p *Plan) fluxIn(rendered *preview.Render) string {
 	for _, object := range rendered.Objects {
 		deployment := asDeployment(&unstructured.Unstructured{Object: object})
-		if deployment != nil && (install.IsFlux(deployment) || p.hasFluxImage(deployment)) {
+		if deployment != nil && (recognise.Flux(deployment) || p.hasFluxImage(deployment)) {
 			return deployment.Name
 		}
 	}
@@ -220,7 +221,7 @@ func (p *Plan) fluxIn(rendered *preview.Render) string {
 
 // hasFluxImage is for a patch that puts Flux's image into a Deployment with Winch's labels.
 func (p *Plan) hasFluxImage(deployment *appsv1.Deployment) bool {
-	if !install.IsWinch(deployment) || len(deployment.Spec.Template.Spec.Containers) == 0 {
+	if !recognise.Winch(deployment) || len(deployment.Spec.Template.Spec.Containers) == 0 {
 		return false
 	}
 	image := manager(deployment).Image

@@ -17,10 +17,11 @@ import (
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/cli/internal/gitrepo"
 	"github.com/winchcd/winch/cli/internal/install"
-	"github.com/winchcd/winch/cli/internal/preview"
 	"github.com/winchcd/winch/internal/inventory"
 	"github.com/winchcd/winch/internal/kustomization"
 	"github.com/winchcd/winch/internal/plan"
+	"github.com/winchcd/winch/internal/preview"
+	"github.com/winchcd/winch/internal/recognise"
 )
 
 // Options say what replaces Flux.
@@ -113,7 +114,7 @@ func (p *Plan) takeFromOwner(ctx context.Context, stock []*unstructured.Unstruct
 			return err
 		}
 		deployment := asDeployment(object)
-		isShard := deployment != nil && install.IsWinch(deployment)
+		isShard := deployment != nil && recognise.Winch(deployment)
 		if isShard || slices.ContainsFunc(stock, func(s *unstructured.Unstructured) bool { return sameObject(s, object) }) {
 			p.objects = append(p.objects, object)
 		}

@@ -25,6 +25,7 @@ import (
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/cli/internal/install"
+	"github.com/winchcd/winch/internal/recognise"
 )
 
 // Flux's programs.
@@ -70,9 +71,9 @@ func Survey(ctx context.Context, config *rest.Config) (*Flux, error) {
 		return nil, fmt.Errorf("looking for Flux in every namespace: %w", err)
 	}
 	for i := range all.Items {
-		if deployment := &all.Items[i]; install.IsFlux(deployment) {
+		if deployment := &all.Items[i]; recognise.Flux(deployment) {
 			f.remaining = append(f.remaining, deployment)
-		} else if install.IsWinch(deployment) {
+		} else if recognise.Winch(deployment) {
 			f.replaced = append(f.replaced, deployment)
 		}
 	}
@@ -107,7 +108,7 @@ func (f *Flux) locate(context.Context) error {
 	f.Namespace = f.deployments()[0].Namespace
 	// The annotation alone may be left from a run that the user undid by hand.
 	f.Begun = slices.ContainsFunc(f.deployments(), func(d *appsv1.Deployment) bool {
-		return programOf(d) == sourceController && wasStopped(d) && (install.IsWinch(d) || *d.Spec.Replicas == 0)
+		return programOf(d) == sourceController && wasStopped(d) && (recognise.Winch(d) || *d.Spec.Replicas == 0)
 	})
 	for _, deployment := range f.deployments() {
 		if deployment.Namespace != f.Namespace {

@@ -21,6 +21,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/cli/internal/install"
+	"github.com/winchcd/winch/internal/recognise"
 )
 
 // Object is as much of one as is needed to delete it.
@@ -107,8 +108,8 @@ func (u *Uninstaller) controllers(ctx context.Context) ([]*Object, error) {
 	var found []*Object
 	for i := range list.Items {
 		d := &list.Items[i]
-		switch isController := install.IsControllerPod(d.Spec.Template.Labels) || (install.IsWinch(d) && slices.Contains(install.Components(), d.Name)); {
-		case install.IsFlux(d):
+		switch isController := install.IsControllerPod(d.Spec.Template.Labels) || (recognise.Winch(d) && slices.Contains(install.Components(), d.Name)); {
+		case recognise.Flux(d):
 			return nil, fmt.Errorf("this cluster runs Flux (%s/%s), whose objects and CRDs have the same names as Winch's\n"+
 				"nothing was changed: remove Flux with its own command, or finish `winch migrate flux` first", d.Namespace, d.Name)
 		case isController && d.Namespace != u.Namespace:

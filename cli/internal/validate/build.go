@@ -11,9 +11,9 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/winchcd/winch/cli/internal/crdcheck"
-	"github.com/winchcd/winch/cli/internal/preview"
 	"github.com/winchcd/winch/internal/artifact"
 	"github.com/winchcd/winch/internal/kustomization"
+	"github.com/winchcd/winch/internal/preview"
 	"github.com/winchcd/winch/internal/render"
 )
 

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
-	"github.com/winchcd/winch/cli/internal/workcopy"
 	"github.com/winchcd/winch/internal/connect"
 	"github.com/winchcd/winch/internal/git"
+	"github.com/winchcd/winch/internal/workcopy"
 )
 
 // checkout is what Git knows of the repository.

@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/winchcd/winch/cli/internal/workcopy"
 	"github.com/winchcd/winch/cli/internal/yamlfile"
 	"github.com/winchcd/winch/internal/artifact"
 	"github.com/winchcd/winch/internal/bounds"
 	"github.com/winchcd/winch/internal/compose"
 	"github.com/winchcd/winch/internal/tree"
+	"github.com/winchcd/winch/internal/workcopy"
 )
 
 // files is what a source would serve, and where each file is on disk.
