@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e, reference]
+  build-tags: [browser, e2e, reference]
   timeout: 20m
 
 linters:

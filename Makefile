@@ -19,7 +19,7 @@ PACKAGES := $(MODULES:%=./%/...)
 IMAGES = go run ./hack/images $${REGISTRY:+--registry "$$REGISTRY"} --tag "$${TAG:-$${VERSION:-dev}}" \
 	$${ARCH:+--arch "$$ARCH"} $${BASE:+--base "$$BASE"}
 
-.PHONY: help demo test build controllers cli install dist test-packages tools generate verify tidy lint bench images images-push e2e clean
+.PHONY: help demo test test-browser build controllers ui dashboard cli install dist test-packages tools generate verify tidy lint bench images images-push e2e clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -30,23 +30,33 @@ demo: build ## Run Winch on a local control plane [REPO=url-or-path] [DIR=folder
 	@go build -o .tools/demo ./e2e/demo
 	@exec .tools/demo --repo "$$REPO" --dir "$$DIR" --once="$${ONCE:-0}"
 
-test: controllers ## Run the unit and integration tests [PACKAGES=./internal/...] [ARGS=-v]
+test: controllers dashboard ## Run the unit and integration tests [PACKAGES=./internal/...] [ARGS=-v]
 	@hack/tools.sh control-plane test
 	go test -vet=off -count=1 -timeout=20m $(PACKAGES) $(ARGS)
 
-build: controllers cli ## Build the controllers and the CLI into bin/
+test-browser: build ## Test the dashboard in Chromium [CHROMIUM=path] [ARGS=-v]
+	@hack/tools.sh control-plane test web
+	go test -vet=off -count=1 -tags browser ./e2e/browser $(ARGS)
+
+build: controllers dashboard cli ## Build the controllers, the dashboard and the CLI into bin/
 
 controllers:
 	@test -d bin || echo "The first build compiles every dependency, and takes some minutes."
 	go build -o bin/ $(CONTROLLERS:%=./%)
 
-cli:
+ui: ## Build the web UI, which the dashboard and the CLI embed
+	@hack/ui.sh
+
+dashboard: ui ## Build bin/dashboard
+	go build -o bin/ ./dashboard
+
+cli: ui
 	go build $${VERSION:+"-ldflags=-X main.version=$$VERSION"} -o bin/winch ./cli
 
 install: ## Build the CLI into ~/.local/bin [PREFIX=] [BINDIR=] [VERSION=]
 	@hack/install.sh
 
-dist: ## Build archives, manifests and checksums into dist/ [VERSION=] [PLATFORMS=] [REGISTRY=]
+dist: ui ## Build archives, manifests and checksums into dist/ [VERSION=] [PLATFORMS=] [REGISTRY=]
 	@go run ./hack/dist --version "$${VERSION:-$$(hack/version.sh)}" --platforms "$$PLATFORMS" --registry "$$REGISTRY"
 
 test-packages: ## Test install and dist from a clone of HEAD, and type-check the CLI for Windows and macOS
@@ -67,20 +77,23 @@ verify: ## Fail on stale generated files, untidy modules or unformatted code
 tidy: ## Tidy every module, on the same dependency versions
 	@hack/tidy.sh
 
-lint: ## Run golangci-lint, which includes go vet
-	@hack/tools.sh lint
+lint: ## Run the web UI's linter and type check, and golangci-lint, which includes go vet
+	@hack/tools.sh lint web
+	@echo npm run lint && npm run lint --silent --prefix dashboard/web
+	@echo npm run typecheck && npm run typecheck --silent --prefix dashboard/web
 	@echo golangci-lint run $(PACKAGES) && golangci-lint run --allow-serial-runners $(PACKAGES)
 
-bench: controllers ## Measure against the targets [ARGS="--apps 20 --rows create --requests"]
-	@hack/tools.sh control-plane bench
+bench: controllers dashboard ## Measure against the targets [ARGS="--apps 20 --rows create --requests"]
+	@hack/tools.sh control-plane bench web
 	@go build -o .tools/bench ./e2e/bench
 	@exec .tools/bench $(ARGS)
 
-images: ## Build OCI images into dist/images [REGISTRY=] [TAG=] [ARCH=] [BASE=]
+images: ui ## Build OCI images into dist/images [REGISTRY=] [TAG=] [ARCH=] [BASE=]
 	$(IMAGES) --out dist/images
 
 images-push: ## Build and push the images: REGISTRY= [TAG=] [ARCH=] [BASE=]
 	@test -n "$$REGISTRY" || { echo "Say where to: make images-push REGISTRY=registry.example.com/winch" >&2; exit 1; }
+	@hack/ui.sh
 	@# By default there are two tags: bin/winch asks for dev, and an installed or released winch for its version.
 	$(IMAGES) --push --also-tag "$$(test -n "$$TAG$$VERSION" || hack/version.sh)"
 
@@ -88,5 +101,5 @@ e2e: cli ## Run the images as pods on a real node (Linux, as root)
 	@hack/tools.sh control-plane node
 	e2e/node/run.sh $(ARGS)
 
-clean: ## Remove binaries, images and fetched tools
-	rm -rf bin dist .tools
+clean: ## Remove binaries, images, the built UI, and fetched tools and packages
+	rm -rf bin dist .tools dashboard/internal/assets/dist/ui dashboard/web/node_modules

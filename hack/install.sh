@@ -17,6 +17,7 @@ if ! mkdir -p "$target" || [ ! -w "$target" ]; then
   die "Cannot write to $target. Choose another folder: make install BINDIR=FOLDER"
 fi
 
+hack/ui.sh
 say "Building winch $version. A first build takes some minutes."
 built=$(mktemp -d)
 trap 'rm -rf "$built"' EXIT

@@ -13,7 +13,7 @@ hack/generate.sh --check || fail "generated files"
 
 say "Checking formatting"
 # shellcheck disable=SC2046 # One word for each module.
-unformatted=$("$(go env GOROOT)/bin/gofmt" -l $(modules))
+unformatted=$(find $(modules) -name node_modules -prune -o -name '*.go' -exec "$(go env GOROOT)/bin/gofmt" -l {} +)
 [ -z "$unformatted" ] || fail "run gofmt -w on: $unformatted"
 
 [ -z "$(disagreements)" ] || fail "run \`make tidy\`; the modules disagree on: $(disagreements)"
