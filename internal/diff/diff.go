@@ -49,8 +49,8 @@ type Entry struct {
 func (m *Masker) Entries(changes []Change) ([]Entry, error) {
 	for _, change := range changes {
 		if isSecret(change.ID) {
-			m.learn(change.Live)
-			m.learn(change.Desired)
+			m.Learn(change.Live)
+			m.Learn(change.Desired)
 		}
 	}
 	entries := make([]Entry, len(changes))
@@ -71,7 +71,7 @@ func (m *Masker) entry(change Change) (Entry, error) {
 	// The server may quote any value that was just hidden.
 	quotable := redact.New(hidden...)
 	quotable.Merge(m.secrets)
-	message := func(text string) string { return printable(strings.Join(strings.Fields(scrub(quotable, text)), " ")) }
+	message := func(text string) string { return printable(strings.Join(strings.Fields(Scrub(quotable, text)), " ")) }
 	entry.Note = message(change.Note)
 	if change.Err != nil {
 		entry.Problem = message(change.Err.Error())

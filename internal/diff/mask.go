@@ -43,10 +43,18 @@ type masking struct {
 	// rendered holds the object's values in either render.
 	rendered map[string]bool
 	hidden   []string
+	// doubts, if set, chooses further values to hide among those that both sides have.
+	doubts func(field) bool
 }
 
 // mask returns masked copies of both sides, and the values that it hid.
 func (m *Masker) mask(id inventory.ID, live, desired Object) (maskedLive, maskedDesired any, hidden []string) {
+	w, root := m.begin(id, live, desired)
+	maskedLive, maskedDesired = w.walk(root)
+	return maskedLive, maskedDesired, w.hidden
+}
+
+func (m *Masker) begin(id inventory.ID, live, desired Object) (*masking, field) {
 	root := field{live: orNil(live), desired: orNil(desired), rendered: orNil(m.from.Desired.Objects[id]), applied: orNil(m.from.Applied.Objects[id])}
 	w := &masking{
 		Masker: m, id: id, compared: live != nil && desired != nil, rendered: map[string]bool{},
@@ -54,8 +62,7 @@ func (m *Masker) mask(id inventory.ID, live, desired Object) (maskedLive, masked
 		unexplained:  m.from.SecretInputs && (!m.from.Exact || root.applied == nil),
 	}
 	eachLeaf([]any{root.rendered, root.applied}, func(text string) { w.rendered[text] = true })
-	maskedLive, maskedDesired = w.walk(root)
-	return maskedLive, maskedDesired, w.hidden
+	return w, root
 }
 
 func orNil(object Object) any {
@@ -104,6 +111,7 @@ func (w *masking) leaf(f field) (live, desired any) {
 	hideDesired := f.secret || w.holdsSecret([]any{f.desired, f.rendered})
 	hideLive := hideDesired || w.holdsSecret([]any{f.live, f.applied})
 	if f.live == f.desired {
+		hideLive = hideLive || w.doubts != nil && w.doubts(f)
 		return w.hide(f.live, hideLive, redact.Mask), w.hide(f.desired, hideLive, redact.Mask)
 	}
 	// A value that no render has may be a secret of the past.

@@ -49,7 +49,10 @@ func NewMasker(from Provenance) *Masker {
 }
 
 // Text returns a message with the secret values in it masked.
-func (m *Masker) Text(message string) string { return scrub(m.secrets, message) }
+func (m *Masker) Text(message string) string { return Scrub(m.secrets, message) }
+
+// Secrets returns a copy of the values that are known to be secret.
+func (m *Masker) Secrets() *redact.Values { return redact.New(m.secrets.Reveal()...) }
 
 // Object returns a masked copy of a rendered object.
 func (m *Masker) Object(id inventory.ID, object Object) any {
@@ -59,8 +62,8 @@ func (m *Masker) Object(id inventory.ID, object Object) any {
 
 func isSecret(id inventory.ID) bool { return id.Group == "" && id.Kind == "Secret" }
 
-// learn adds the values of a Secret.
-func (m *Masker) learn(secret Object) {
+// Learn adds the values of a Secret.
+func (m *Masker) Learn(secret Object) {
 	clear(m.verdicts)
 	eachLeaf([]any{secret["data"], secret["stringData"]}, func(text string) {
 		m.secrets.Add(text)
@@ -70,8 +73,8 @@ func (m *Masker) learn(secret Object) {
 	})
 }
 
-// scrub is stricter than redact, which spares a short value inside a word: "pin${PIN}" puts one there.
-func scrub(secrets *redact.Values, text string) string {
+// Scrub masks secrets in text. It is stricter than redact, which spares a short value inside a word: "pin${PIN}" puts one there.
+func Scrub(secrets *redact.Values, text string) string {
 	text = secrets.Text(text)
 	values := secrets.Reveal()
 	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })

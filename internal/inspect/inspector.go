@@ -69,7 +69,11 @@ func New(config *rest.Config) (*Inspector, error) {
 	if err != nil {
 		return nil, err
 	}
-	in := &Inspector{cluster: local, resources: map[schema.GroupKind]resolved{}, objects: map[Ref]outcome{}, listings: map[listing]listed{}}
+	return newInspector(local)
+}
+
+func newInspector(local *cluster.Cluster) (in *Inspector, err error) {
+	in = &Inspector{cluster: local, resources: map[schema.GroupKind]resolved{}, objects: map[Ref]outcome{}, listings: map[listing]listed{}}
 	if in.client, err = local.As(""); err != nil {
 		return nil, err
 	}

@@ -69,6 +69,14 @@ func refOf(raw *unstructured.Unstructured) Ref {
 
 func winchRef(kind, namespace, name string) Ref { return Ref{winchGroups[kind], kind, namespace, name} }
 
+// Completed fills in the group of one of Winch's kinds, if it was left out.
+func (r Ref) Completed() Ref {
+	if r.Group == "" {
+		r.Group = winchGroups[r.Kind]
+	}
+	return r
+}
+
 func groupOf(apiVersion string) string { return schema.FromAPIVersionAndKind(apiVersion, "").Group }
 
 var winchGroups = map[string]string{

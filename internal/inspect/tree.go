@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/health"
@@ -66,7 +67,7 @@ func (b treeBuilder) node(ctx context.Context, o *object, judge *health.Judge) *
 	n := &Node{Resource: Resource{o.Ref}, Suspended: o.suspended(), Deleting: o.deleting(), AppliesRemotely: o.remote(), ArgoCD: o.isArgoCDs()}
 	switch {
 	case !o.IsWinch():
-		n.Health = healthOf(o, judge)
+		n.Health = HealthOf(o.raw, judge.Judge(o.raw))
 	case o.static(), o.isArgoCDs():
 	case o.ready() == nil:
 		n.Ready = metav1.ConditionUnknown
@@ -127,16 +128,16 @@ func (b treeBuilder) child(ctx context.Context, ref Ref, judge *health.Judge) *N
 	return n
 }
 
-// healthOf returns "" for an object that has no status to be judged by, such as a ConfigMap.
-func healthOf(o *object, judge *health.Judge) meta.HealthState {
-	switch result := judge.Judge(o.raw); {
+// HealthOf puts a verdict in the terms of status. It returns "" for an object that has no status to be judged by, such as a ConfigMap.
+func HealthOf(raw *unstructured.Unstructured, result health.Result) meta.HealthState {
+	switch {
 	case result.Status == health.Failed:
 		return meta.HealthDegraded
 	case result.Paused:
 		return meta.HealthSuspended
 	case result.Status != health.Current:
 		return meta.HealthProgressing
-	case o.raw.Object["status"] == nil:
+	case raw.Object["status"] == nil:
 		return ""
 	}
 	return meta.Healthy

@@ -61,6 +61,8 @@ type walk struct {
 	*Inspector
 	explained map[Ref]causes
 	trail     []step
+	// view is nil unless the walk is of WhyWithin.
+	view *viewing
 }
 
 // step is an object that is being explained. It is awaited if the one before it cannot be ready without it.
@@ -76,6 +78,7 @@ func (w *walk) explain(ctx context.Context, ref Ref, awaited bool) causes {
 	if found, known := w.explained[ref]; known {
 		return found
 	}
+	defer w.among(Ref{})()
 	o, err := w.get(ctx, ref)
 	if err != nil {
 		return becauseOfGap(ref, err)

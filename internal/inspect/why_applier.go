@@ -35,6 +35,7 @@ func (w *walk) ofAwaitedObjects(ctx context.Context, o *object, message string) 
 	if o.remote() {
 		return nil
 	}
+	defer w.among(o.Ref)()
 	quote := w.quoterFor(ctx, o)
 	members, _ := w.members(ctx, o) // ofObjects reports the failure.
 	hooks := slices.DeleteFunc(w.hooksOf(ctx, o, message), func(hook Ref) bool { return slices.Contains(members, hook) && o.release != nil })
@@ -115,6 +116,7 @@ func (w *walk) ofObjects(ctx context.Context, o *object) causes {
 		}
 		return own
 	}
+	defer w.among(o.Ref)()
 	members, err := w.members(ctx, o)
 	if err != nil {
 		return inOrder(own, becauseUnlisted(o.Ref, "stored release", err))

@@ -33,6 +33,7 @@ func (w *walk) ofDeletion(ctx context.Context, o *object) causes {
 	if !o.nests() || o.remote() {
 		return own
 	}
+	defer w.among(o.Ref)()
 	members, err := w.members(ctx, o)
 	if err != nil {
 		return inOrder(own, becauseUnlisted(o.Ref, "stored release", err))

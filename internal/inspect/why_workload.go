@@ -228,15 +228,31 @@ func (w *walk) ofWarning(ctx context.Context, o *object, quote quoter, reasons .
 		case len(reasons) > 0 && !slices.Contains(reasons, event.reason):
 		case event.reason == "FailedScheduling" && o.text("spec", "nodeName") != "":
 		case o.GroupKind() == podKind && event.reason == "Unhealthy":
-			return because(o.Ref, Failing, event.reason, quote(cmp.Or(probeFailure.FindString(event.message), "a probe failed")))
-		case o.GroupKind() == podKind && (event.reason == "ProbeWarning" || strings.HasSuffix(event.reason, "Hook")):
-			// These quote the container's output too.
+			return because(o.Ref, Failing, event.reason, quote(WithoutOutput(event.reason, event.message)))
+		case o.GroupKind() == podKind && WithoutOutput(event.reason, event.message) != event.message:
 			return because(o.Ref, Failing, event.reason, event.reason)
 		default:
 			return because(o.Ref, Failing, event.reason, event.reason+": "+quote(event.message))
 		}
 	}
 	return nil
+}
+
+// WithoutOutput returns the message of a pod's event, less what it quotes of a container's output.
+func WithoutOutput(reason, message string) string {
+	switch {
+	case reason == "Unhealthy":
+		return cmp.Or(probeFailure.FindString(message), "a probe failed")
+	case reason == "ProbeWarning" || strings.HasSuffix(reason, "Hook"):
+		return "(its message is left out: it quotes the container)"
+	}
+	return message
+}
+
+// LastSeen returns when an event last happened.
+func LastSeen(event *corev1.Event) time.Time {
+	seen := cmp.Or(event.Series, &corev1.EventSeries{}).LastObservedTime.Time
+	return cmp.Or(seen, event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
 }
 
 type warning struct {
@@ -256,9 +272,7 @@ func (in *Inspector) warningsOf(ctx context.Context, o *object) ([]warning, erro
 		if each.decode(&event) != nil || (event.InvolvedObject.UID != "" && event.InvolvedObject.UID != o.raw.GetUID()) {
 			continue
 		}
-		seen := cmp.Or(event.Series, &corev1.EventSeries{}).LastObservedTime.Time
-		at := cmp.Or(seen, event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
-		warnings = append(warnings, warning{event.Reason, event.Message, at})
+		warnings = append(warnings, warning{event.Reason, event.Message, LastSeen(&event)})
 	}
 	slices.SortStableFunc(warnings, func(a, b warning) int { return b.at.Compare(a.at) })
 	return warnings, err

@@ -16,7 +16,6 @@ import (
 	"github.com/winchcd/winch/internal/apply"
 	"github.com/winchcd/winch/internal/artifact"
 	"github.com/winchcd/winch/internal/diff"
-	"github.com/winchcd/winch/internal/fetch"
 	"github.com/winchcd/winch/internal/inventory"
 	"github.com/winchcd/winch/internal/kustomization"
 	"github.com/winchcd/winch/internal/workcopy"
@@ -153,6 +152,8 @@ func chooseSource(sources []argov1.Source, position int) (int, error) {
 func (s *Application) render(ctx context.Context, inputs argov1.Inputs, revision, root string) (*Render, error) {
 	if err := s.connect(ctx); err != nil {
 		return nil, err
+	} else if err := s.permitInputs(inputs); err != nil {
+		return nil, err
 	}
 	result, err := apprender.New(s.renderer).Render(ctx, "", apprender.Request{
 		App: s.App, ControlNamespace: s.ControlNamespace, Inputs: inputs, Cluster: s.target,
@@ -160,7 +161,7 @@ func (s *Application) render(ctx context.Context, inputs argov1.Inputs, revision
 			if ref.Digest == workingCopy && root != "" {
 				return workcopy.SnapshotWhole(ctx, root)
 			}
-			return fetch.Open(ctx, s.config, kustomization.DownloadURL(ref), ref.Digest)
+			return s.download(ctx, kustomization.DownloadURL(ref), ref.Digest)
 		},
 	})
 	if _, lacks := errors.AsType[*apprender.MissingChartsError](err); lacks && root != "" {
@@ -189,16 +190,24 @@ func (s *Application) Compare(ctx context.Context, r *Render, prune bool) (*Comp
 	if namespace, wanted := application.Namespace(s.App, manifests); wanted && s.lacks(ctx, namespace.ID) {
 		request.Manifests = append(slices.Clone(manifests), namespace)
 	}
-	differences, err := s.preview(ctx, r, apply.Config{Cluster: s.target, User: s.place.user, Policy: rules.Policy}, request)
+	config := apply.Config{Cluster: s.target, User: s.place.user, Policy: rules.Policy}
+	if s.host != nil {
+		// The host's rights may reach further than the project does.
+		config.Permit = s.place.permit
+	}
+	differences, err := s.preview(ctx, r, config, request)
 	if err != nil {
 		return nil, err
 	}
+	differences = append(differences, s.hookPrunes(ctx, r, rules.Policy, status.Delivery)...)
 	automation := s.App.Spec.Automation()
 	for i := range differences {
 		d := &differences[i]
 		switch refusal := s.place.permit(d.ID); {
 		case refusal != nil && d.Kind == meta.DifferencePrune:
-			d.Message = refusal.Error()
+			if d.Message = refusal.Error(); s.host != nil {
+				d.Live = nil
+			}
 		case refusal != nil:
 			d.Err = refusal
 		case d.Kind == meta.DifferencePrune && d.Message == "" && !prune && (automation == nil || !automation.Prune):

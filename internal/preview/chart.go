@@ -45,7 +45,7 @@ func (s *HelmRelease) chart(ctx context.Context) (helmrelease.Chart, error) {
 		return helmrelease.Chart{}, fmt.Errorf("%s has not fetched what its spec asks for: `winch get sources all -A` says why", found.name)
 	}
 	chart, err := identify(ctx, *served, func(ctx context.Context) (*artifact.Artifact, error) {
-		return fetch.Open(ctx, s.config, served.URL, served.Digest)
+		return s.download(ctx, served.URL, served.Digest)
 	})
 	if err == nil && template != nil {
 		err = s.checkFetched(template.Spec, found, chart.Identity.Version)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +16,7 @@ import (
 	"github.com/winchcd/winch/internal/inventory"
 	"github.com/winchcd/winch/internal/live"
 	"github.com/winchcd/winch/internal/plan"
+	"github.com/winchcd/winch/internal/redact"
 )
 
 const concurrency = 8
@@ -24,6 +27,8 @@ type Comparison struct {
 	Items            []Item
 	// Hooks names the render's hooks, which are not compared.
 	Hooks []string
+	// Steps is the order of a sync.
+	Steps []Step
 	// Revises is true if Helm makes a revision, even when no object differs.
 	Revises bool
 	// Empty is true if the render has no objects, and is held for that.
@@ -36,6 +41,12 @@ type Item struct {
 	ID inventory.ID
 	// Forbidden is true if the user may not compare it.
 	Forbidden bool
+	// Masked is ID with its secret values masked.
+	Masked inventory.ID
+	// Fields are JSON Pointers to what differs. Manager is who else last wrote one of them, if anyone did, and Time is when.
+	Fields  []string
+	Manager string
+	Time    time.Time
 }
 
 // preview asks the engine for the differences in detail.
@@ -69,11 +80,34 @@ func (s *Session) present(ctx context.Context, r *Render, differences []apply.Di
 	}
 	c := &Comparison{Revision: r.Revision, Digest: r.Digest, Empty: len(plan.Resources(r.Manifests)) == 0}
 	for i, d := range differences {
-		c.Items = append(c.Items, Item{Entry: entries[i], ID: d.ID, Forbidden: isRefusedByRBAC(d.Err)})
+		item := Item{Entry: entries[i], ID: d.ID, Forbidden: isRefusedByRBAC(d.Err), Masked: maskID(masker, d.ID), Manager: d.Manager, Time: d.Time}
+		for _, pointer := range d.Fields {
+			item.Fields = append(item.Fields, maskPointer(masker, pointer))
+		}
+		c.Items = append(c.Items, item)
 	}
+	c.Steps = stepsOf(masker, r.Manifests)
 	c.Hooks = namesOf(masker, slices.DeleteFunc(slices.Clone(r.Manifests), func(m plan.Manifest) bool { return m.Hook == nil || len(m.Hook.Phases) == 0 }))
 	return c, nil
 }
+
+func maskID(masker *diff.Masker, id inventory.ID) inventory.ID {
+	id.Namespace, id.Name = masker.Text(id.Namespace), masker.Text(id.Name)
+	return id
+}
+
+// maskPointer goes key by key, since a secret with a slash in it is escaped there.
+func maskPointer(masker *diff.Masker, pointer string) string {
+	keys := strings.Split(pointer, "/")
+	for i, key := range keys {
+		if plain := pointerEscapes.Replace(key); masker.Text(plain) != plain {
+			keys[i] = redact.Mask
+		}
+	}
+	return strings.Join(keys, "/")
+}
+
+var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 
 // isRefusedByRBAC tells a lack of rights from a refusal by admission, which shares its status code and would meet the controller too.
 func isRefusedByRBAC(err error) bool {
@@ -98,6 +132,9 @@ func (s *Session) change(ctx context.Context, d apply.Difference) diff.Change {
 
 // read returns a live object, or nil. A refusal may quote its values, and they can be masked only if they are known.
 func (s *Session) read(ctx context.Context, id inventory.ID) diff.Object {
+	if s.host != nil && s.host.Permit(id) != nil {
+		return nil
+	}
 	resource, err := s.target.ResolveAny(ctx, id.GroupKind().WithVersion("v1"))
 	if err != nil {
 		return nil

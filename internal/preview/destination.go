@@ -33,6 +33,9 @@ type place struct {
 func (s *Application) connect(ctx context.Context) error {
 	if s.place != nil {
 		return nil
+	} else if s.host != nil {
+		s.place = &place{permit: s.host.Permit}
+		return nil
 	}
 	found, known, err := s.findCluster(ctx)
 	if err != nil {

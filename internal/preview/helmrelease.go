@@ -214,6 +214,7 @@ func (s *HelmRelease) Compare(ctx context.Context, r *Render, _ bool) (*Comparis
 	comparison, err := s.present(ctx, r, differences, func() diff.Provenance { return provenance })
 	if err == nil {
 		comparison.Hooks, comparison.Revises = namesOf(r.Masker(), s.objects.Hooks), s.verb != ""
+		comparison.Steps = stepsOf(r.Masker(), slices.Concat(r.Manifests, s.dueHooks()))
 		// Nothing else is held for being empty.
 		comparison.Empty = comparison.Empty && s.verb == release.Upgrade
 	}

@@ -14,10 +14,10 @@ import (
 	"github.com/winchcd/winch/internal/apply"
 	"github.com/winchcd/winch/internal/artifact"
 	"github.com/winchcd/winch/internal/diff"
-	"github.com/winchcd/winch/internal/fetch"
 	"github.com/winchcd/winch/internal/inventory"
 	"github.com/winchcd/winch/internal/kustomization"
 	"github.com/winchcd/winch/internal/render"
+	"github.com/winchcd/winch/internal/render/keyring"
 	"github.com/winchcd/winch/internal/workcopy"
 )
 
@@ -31,6 +31,8 @@ type Kustomization struct {
 	Options  kustomization.Options
 	// Folder is a working copy to render in place of the source's artifact.
 	Folder string
+	// Account, if set, decrypts in place of the process's own cloud identity.
+	Account keyring.Account
 
 	// file is nil with a cluster.
 	file *File
@@ -64,7 +66,7 @@ func (s *Kustomization) source(ctx context.Context) (*source, error) {
 
 func (s *Kustomization) renderArtifact(ctx context.Context, k *kustomizev1.Kustomization, ref meta.ArtifactReference) (*Render, error) {
 	rendered, err := s.render(ctx, k, func(ctx context.Context) (*artifact.Artifact, error) {
-		return fetch.Open(ctx, s.config, kustomization.DownloadURL(ref), ref.Digest)
+		return s.download(ctx, kustomization.DownloadURL(ref), ref.Digest)
 	})
 	if err == nil {
 		rendered.Revision = ref.Revision
@@ -112,6 +114,9 @@ func (s *Kustomization) render(ctx context.Context, k *kustomizev1.Kustomization
 	if err != nil {
 		return nil, err
 	}
+	if request.Decryption != nil && s.Account != nil {
+		request.Decryption.Account = s.Account
+	}
 	request.Schemas = func(ctx context.Context, version schema.GroupVersion) ([]byte, error) {
 		target, err := s.cluster(ctx, k.Namespace, s.Wanted.Spec.KubeConfig)
 		if err != nil {
@@ -123,7 +128,9 @@ func (s *Kustomization) render(ctx context.Context, k *kustomizev1.Kustomization
 }
 
 func (s *Kustomization) run(ctx context.Context, request render.Request, open opener) (*Render, error) {
-	result, err := s.renderer.Render(ctx, "", render.Source{Open: open}, request)
+	key, forget := s.renderKey()
+	defer forget()
+	result, err := s.renderer.Render(ctx, key, render.Source{Open: open}, request)
 	if err != nil {
 		return nil, err
 	}
@@ -153,6 +160,9 @@ func (s *Kustomization) Compare(ctx context.Context, r *Render, prune bool) (*Co
 	if err != nil {
 		return nil, err
 	}
+	if prune || k.Spec.Prune {
+		differences = append(differences, s.hookPrunes(ctx, r, policy, k.Status.Delivery)...)
+	}
 	return s.present(ctx, r, differences, func() diff.Provenance { return s.provenance(ctx, r) })
 }
 
@@ -167,7 +177,7 @@ func lastApplied(syncs []meta.SyncRecord) *meta.SyncRecord {
 // provenance renders the applied revision too, to learn which live values are not secret.
 // If that fails, more is masked.
 func (s *Kustomization) provenance(ctx context.Context, r *Render) diff.Provenance {
-	p := diff.Provenance{Desired: r.known, SecretInputs: hasSecretInputs(s.Wanted) || hasSecretInputs(s.Deployed)}
+	p := diff.Provenance{Desired: r.known, SecretInputs: HasSecretInputs(s.Wanted) || HasSecretInputs(s.Deployed)}
 	applied := lastApplied(s.Wanted.Status.Syncs)
 	if applied == nil {
 		return p
@@ -187,7 +197,8 @@ func (s *Kustomization) provenance(ctx context.Context, r *Render) diff.Provenan
 	return p
 }
 
-func hasSecretInputs(k *kustomizev1.Kustomization) bool {
+// HasSecretInputs reports whether a Kustomization, which may be nil, decrypts or takes variables from a Secret.
+func HasSecretInputs(k *kustomizev1.Kustomization) bool {
 	return k != nil && (k.Spec.Decryption != nil || k.Spec.PostBuild != nil &&
 		slices.ContainsFunc(k.Spec.PostBuild.SubstituteFrom, func(from kustomizev1.SubstituteReference) bool { return from.Kind == "Secret" }))
 }

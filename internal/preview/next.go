@@ -8,6 +8,7 @@ import (
 
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/apply"
 	"github.com/winchcd/winch/internal/helm/decide"
 	"github.com/winchcd/winch/internal/helm/release"
 	"github.com/winchcd/winch/internal/inventory"
@@ -64,8 +65,16 @@ func (s *Kustomization) StaleHooks(ctx context.Context, r *Render) ([]inventory.
 	if err != nil || !s.Wanted.Spec.Prune {
 		return nil, err
 	}
-	var stale []inventory.ID
-	for key := range inventory.FromStatus(s.Wanted.Status.Inventory) {
+	stale, err := s.staleHooks(ctx, r, policy, inventory.FromStatus(s.Wanted.Status.Inventory))
+	var ids []inventory.ID
+	for _, d := range stale {
+		ids = append(ids, d.ID)
+	}
+	return ids, err
+}
+
+func (s *Session) staleHooks(ctx context.Context, r *Render, policy plan.Policy, among inventory.Set) (stale []apply.Difference, err error) {
+	for key := range among {
 		ids, err := inventory.Parse(key)
 		if err != nil {
 			return nil, err
@@ -74,9 +83,9 @@ func (s *Kustomization) StaleHooks(ctx context.Context, r *Render) ([]inventory.
 			continue
 		}
 		if live := (&unstructured.Unstructured{Object: s.read(ctx, ids[0])}); plan.IsHook(live) && policy.RemovalOf(live, false) == plan.Removable {
-			stale = append(stale, ids[0])
+			stale = append(stale, apply.Difference{ID: ids[0], Kind: meta.DifferencePrune, Live: live})
 		}
 	}
-	slices.SortFunc(stale, inventory.Compare)
+	slices.SortFunc(stale, func(x, y apply.Difference) int { return inventory.Compare(x.ID, y.ID) })
 	return stale, nil
 }

@@ -41,6 +41,8 @@ type Session struct {
 	renderer *render.Renderer
 	target   *cluster.Cluster
 	release  func()
+	// host is nil on the user's machine.
+	host *Host
 }
 
 // Connect makes the session read from a cluster.
@@ -64,7 +66,7 @@ func (s *Session) readFrom(ctx context.Context, from client.Reader) {
 
 // Close stops the render's workers.
 func (s *Session) Close() {
-	if s.renderer != nil {
+	if s.renderer != nil && s.host == nil {
 		s.renderer.Close()
 	}
 	if s.release != nil {
