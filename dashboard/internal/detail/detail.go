@@ -1,16 +1,27 @@
 // Package detail reads what lies behind one application: its objects, their logs, and its diff.
+//
+// A user sees either what their own rights show, or what the application's own account would: see scope.
+// Whatever is said of its objects passes through a veil, which hides its secret values.
 package detail
 
 import (
-	"context"
-	"errors"
+	"cmp"
+	"sync"
 
-	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	pb "github.com/winchcd/winch/dashboard/api/v1"
+	"github.com/winchcd/winch/internal/artifact"
+	"github.com/winchcd/winch/internal/render"
+)
+
+const (
+	// mostRenders bounds the previews that are under way, each of which holds a whole render in memory.
+	mostRenders = 4
+	// mostWatchesInAll bounds the watches of all who are looking. Past it, kinds are polled.
+	mostWatchesInAll = 2000
 )
 
 // Subject is an application that a user may read.
@@ -32,48 +43,29 @@ type View struct {
 	Warnings []string
 }
 
-// BindFlags adds the flags of the options, but for ControlNamespace.
-func (o *Options) BindFlags(*pflag.FlagSet) {}
-
-// Options repeat the controllers' settings.
-type Options struct {
-	ControlNamespace string
-}
-
 // Reader is safe for concurrent use. Its errors are *connect.Error, or the API server's, and hold no secret value.
-type Reader struct{ options Options }
+type Reader struct {
+	options  Options
+	renderer *render.Renderer
+	// artifacts serves only what is downloaded with the dashboard's own rights.
+	artifacts        func() (*artifact.Store, error)
+	renders, watches chan struct{}
+}
 
 // New makes no request.
-func New(options Options) *Reader { return &Reader{options} }
+func New(options Options) *Reader {
+	options.RenderTimeout = cmp.Or(max(options.RenderTimeout, 0), defaultRenderTimeout)
+	return &Reader{
+		options: options, renderer: render.New(options.Render),
+		artifacts: sync.OnceValues(func() (*artifact.Store, error) { return artifact.NewStore(options.Artifacts) }),
+		renders:   make(chan struct{}, mostRenders), watches: make(chan struct{}, mostWatchesInAll),
+	}
+}
 
 // Close stops the render workers.
-func (r *Reader) Close() {}
-
-// Watch calls show now and after each change, until that fails, ctx ends or the application is deleted.
-func (r *Reader) Watch(ctx context.Context, s Subject, show func(*View) error) error {
-	if err := show(&View{Object: s.Object}); err != nil {
-		return err
+func (r *Reader) Close() {
+	r.renderer.Close()
+	if store, err := r.artifacts(); err == nil {
+		store.Close()
 	}
-	<-ctx.Done()
-	return ctx.Err()
-}
-
-// Look returns what Watch would show first.
-func (r *Reader) Look(_ context.Context, s Subject) (*View, error) {
-	return &View{Object: s.Object}, nil
-}
-
-// Resource reads one object of the tree.
-func (r *Reader) Resource(context.Context, Subject, *pb.Ref) (*pb.GetResourceResponse, error) {
-	return nil, errors.ErrUnsupported
-}
-
-// Logs calls show at once, and then with each batch of lines.
-func (r *Reader) Logs(context.Context, Subject, *pb.FollowLogsRequest, func(lines []string) error) error {
-	return errors.ErrUnsupported
-}
-
-// Diff renders and compares.
-func (r *Reader) Diff(context.Context, Subject, *pb.GetDiffRequest) (*pb.GetDiffResponse, error) {
-	return nil, errors.ErrUnsupported
 }
