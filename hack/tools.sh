@@ -91,20 +91,49 @@ control_plane() {
   echo "$stamp" >.tools/control-plane.stamp
 }
 
+# The machine's own package lists may be missing or stale, and only root can update them.
+lists=(-o "Dir::State::Lists=$PWD/.tools/apt/lists" -o "Dir::Cache=$PWD/.tools/apt")
+
+# debian_unpack FOLDER PACKAGE...
+debian_unpack() (
+  cd "$1" && shift && apt-get "${lists[@]}" download -qq "$@" || exit
+  for file in ./*.deb; do dpkg-deb --extract "$file" . && rm "$file" || exit; done
+) >&2
+
 # debian_tool TOOL [PACKAGE] unpacks a program from Debian's package of its name, or else from PACKAGE. It needs no root.
 debian_tool() {
   if installed "$1" || ! command -v apt-get >/dev/null; then return; fi
   say "Fetching Debian's $1 into .tools"
-  # The machine's own package lists may be missing or stale, and only root can update them.
-  local package=$1 lists=(-o "Dir::State::Lists=$PWD/.tools/apt/lists" -o "Dir::Cache=$PWD/.tools/apt")
+  local package=$1
   rm -rf ".tools/$1"
   mkdir -p ".tools/$1" .tools/apt/lists/partial
   # A source that fails may not be the one that has the package.
   apt-get "${lists[@]}" update -qq >&2 || true
   apt-cache "${lists[@]}" show "$1" 2>/dev/null | grep '^Version' >/dev/null || package=${2:-$1}
-  if (cd ".tools/$1" && apt-get "${lists[@]}" download -qq "$package" && dpkg-deb --extract ./*.deb . && rm ./*.deb) >&2; then
+  if debian_unpack ".tools/$1" "$package" && [ -x ".tools/$1/usr/bin/$1" ]; then
     ln -sf "../$1/usr/bin/$1" ".tools/bin/$1"
   fi
+}
+
+# conda-forge's OpenLDAP has no server. Debian's needs libraries that the machine may lack, so a script runs it with its own.
+slapd_tool() {
+  local libraries
+  debian_tool slapd
+  if ! installed slapd && [ -x .tools/slapd/usr/sbin/slapd ]; then
+    libraries=$(apt-cache "${lists[@]}" depends slapd | awk '$1 == "Depends:" && $2 ~ /^lib(ldap|ltdl|sasl|wrap)/ { print $2 }')
+    # shellcheck disable=SC2086 # One word for each package.
+    debian_unpack .tools/slapd $libraries || die "slapd's libraries cannot be fetched"
+    cat >.tools/bin/slapd <<'END'
+#!/bin/sh
+root=$(dirname "$0")/../slapd
+for folder in "$root"/usr/lib/*-linux-*; do LD_LIBRARY_PATH=$folder; done
+# The database is a module, which is found by its name alone.
+export LD_LIBRARY_PATH LTDL_LIBRARY_PATH="$root/usr/lib/ldap"
+exec "$root/usr/sbin/slapd" "$@"
+END
+    chmod +x .tools/bin/slapd
+  fi
+  system_tool slapd slapd
 }
 
 registry_tool() {
@@ -139,6 +168,7 @@ test_tools() {
   system_tool gpg gnupg
   system_tool ssh-keygen openssh-client
   registry_tool
+  slapd_tool
   alertmanager_tool
   prometheus_tools
   from_conda flux "flux=$FLUX" flux || on_path flux "install micromamba and try again, or get it from https://fluxcd.io/flux/installation/"
