@@ -17,6 +17,8 @@ type Live struct {
 	Object Object
 	// Doubted is true if a value is masked only because nothing says that it is not a secret.
 	Doubted bool
+	// Confidential is true if it holds a secret, or may. What was said of an earlier spec may then quote one that is no longer known.
+	Confidential bool
 	// Hidden is what to Scrub from whatever is said of the object.
 	Hidden *redact.Values
 }
@@ -67,12 +69,29 @@ func (m *Masker) Live(object *unstructured.Unstructured, owner *Live, suspect bo
 	// A short one, such as a revision's number, would be found in every count.
 	live.Hidden.Add(slices.DeleteFunc(w.hidden, func(value string) bool { return len(value) < shortestInWord })...)
 
-	if status, found := object.Object["status"]; found {
+	live.Confidential = w.confidential || live.Doubted
+	if status, found := object.Object["status"]; found && live.Confidential && isOfEarlierSpec(object) {
+		live.Object["status"] = redact.Mask + " (of an earlier spec)"
+	} else if found {
 		echoes := NewMasker(Provenance{Desired: Render{Secrets: live.Hidden}})
 		wrapped, _ := echoes.Object(id, Object{"status": status}).(Object)
 		live.Object["status"] = wrapped["status"]
 	}
 	return live
+}
+
+// isOfEarlierSpec reports whether a status, or else one of its conditions, says that it has not caught up with an edit.
+func isOfEarlierSpec(object *unstructured.Unstructured) bool {
+	status, _ := object.Object["status"].(Object)
+	dated := []any{status}
+	if status["observedGeneration"] == nil {
+		dated, _ = status["conditions"].([]any)
+	}
+	return object.GetGeneration() > 1 && slices.ContainsFunc(dated, func(each any) bool {
+		fields, _ := each.(Object)
+		observed, found := fields["observedGeneration"].(int64)
+		return found && observed < object.GetGeneration()
+	})
 }
 
 // isStock reports whether a value is one that no author's secret ends up as.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/winchcd/winch/apis/meta"
 	notificationv1beta3 "github.com/winchcd/winch/apis/notification/v1beta3"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
@@ -43,10 +45,10 @@ func (w *walk) ofNotificationWarnings(ctx context.Context, o *object) causes {
 	if err != nil {
 		return becauseUnlisted(o.Ref, "events", err)
 	}
-	since := lastEdit(o)
+	since := lastEdit(o.raw)
 	for _, from := range o.inputs() {
-		if provider, err := w.get(ctx, from.Ref); err == nil && lastEdit(provider).After(since) {
-			since = lastEdit(provider)
+		if provider, err := w.get(ctx, from.Ref); err == nil && lastEdit(provider.raw).After(since) {
+			since = lastEdit(provider.raw)
 		}
 	}
 	for _, warning := range warnings {
@@ -57,9 +59,9 @@ func (w *walk) ofNotificationWarnings(ctx context.Context, o *object) causes {
 	return nil
 }
 
-func lastEdit(o *object) time.Time {
-	last := o.raw.GetCreationTimestamp().Time
-	for _, entry := range o.raw.GetManagedFields() {
+func lastEdit(raw *unstructured.Unstructured) time.Time {
+	last := raw.GetCreationTimestamp().Time
+	for _, entry := range raw.GetManagedFields() {
 		if entry.Subresource == "" && entry.Time != nil && entry.Time.After(last) {
 			last = entry.Time.Time
 		}

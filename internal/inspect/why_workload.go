@@ -226,6 +226,8 @@ func (w *walk) ofWarning(ctx context.Context, o *object, quote quoter, reasons .
 	for _, event := range warnings {
 		switch {
 		case len(reasons) > 0 && !slices.Contains(reasons, event.reason):
+		// It may quote a secret that has since been rotated.
+		case w.view != nil && EditedSince(o.raw, event.at):
 		case event.reason == "FailedScheduling" && o.text("spec", "nodeName") != "":
 		case o.GroupKind() == podKind && event.reason == "Unhealthy":
 			return because(o.Ref, Failing, event.reason, quote(WithoutOutput(event.reason, event.message)))
@@ -253,6 +255,11 @@ func WithoutOutput(reason, message string) string {
 func LastSeen(event *corev1.Event) time.Time {
 	seen := cmp.Or(event.Series, &corev1.EventSeries{}).LastObservedTime.Time
 	return cmp.Or(seen, event.LastTimestamp.Time, event.EventTime.Time, event.CreationTimestamp.Time)
+}
+
+// EditedSince reports whether an object may have had another spec at some time.
+func EditedSince(raw *unstructured.Unstructured, at time.Time) bool {
+	return raw.GetGeneration() > 1 && at.Before(lastEdit(raw))
 }
 
 type warning struct {

@@ -189,7 +189,10 @@ func (m *mirror) readShelf(ctx context.Context, s *shelf, nodes []*node) {
 	}
 	for _, n := range unread {
 		if n.Object != nil {
-			n.Object.SetManagedFields(nil)
+			// Only their times are of use, and the rest is much of an object's size.
+			for _, entry := range entries(n.Object, "metadata", "managedFields") {
+				delete(entry, "fieldsV1")
+			}
 		}
 		s.objects[n.ref.Name] = n.Reading
 	}

@@ -120,6 +120,7 @@ func (s *scope) findRendered(ctx context.Context, v *veil, ref inspect.Ref) (obj
 func (s *scope) show(ctx context.Context, n *node, v *veil) *pb.GetResourceResponse {
 	response := &pb.GetResourceResponse{}
 	var hidden *redact.Values
+	var rotates bool
 	switch {
 	case inspect.GapOf(n.Err) == inspect.Missing:
 		response.LiveNote = "It does not exist."
@@ -129,7 +130,7 @@ func (s *scope) show(ctx context.Context, n *node, v *veil) *pb.GetResourceRespo
 		response.LiveNote = v.whyWithheld("It")
 	default:
 		live := v.live(n, nil)
-		hidden = live.Hidden
+		hidden, rotates = live.Hidden, live.Confidential
 		if n.ref.GroupKind() == podKind {
 			hideOutput(live.Object)
 		}
@@ -140,7 +141,7 @@ func (s *scope) show(ctx context.Context, n *node, v *veil) *pb.GetResourceRespo
 	if hidden == nil && v.unknown == nil && !v.secretInputs {
 		hidden = v.masker.Secrets()
 	}
-	response.Events, response.EventsNote = s.eventsOf(ctx, n, hidden)
+	response.Events, response.EventsNote = s.eventsOf(ctx, n, hidden, rotates)
 	return response
 }
 
@@ -168,8 +169,8 @@ func yamlOf(ref inspect.Ref, masked any) (text, note string) {
 	return text, note
 }
 
-// eventsOf withholds the messages if hidden is nil.
-func (s *scope) eventsOf(ctx context.Context, n *node, hidden *redact.Values) (events []*pb.Event, note string) {
+// eventsOf withholds the messages if hidden is nil. With rotates, it withholds those that may quote an earlier spec.
+func (s *scope) eventsOf(ctx context.Context, n *node, hidden *redact.Values, rotates bool) (events []*pb.Event, note string) {
 	items, err := s.listEvents(ctx, n)
 	if err != nil {
 		return nil, tidy("They cannot be read: " + err.Error())
@@ -187,10 +188,15 @@ func (s *scope) eventsOf(ctx context.Context, n *node, hidden *redact.Values) (e
 		if n.ref.GroupKind() == podKind {
 			e.Message = inspect.WithoutOutput(e.Reason, e.Message)
 		}
-		if hidden != nil {
-			event.Message = tidy(diff.Scrub(hidden, e.Message))
-		} else {
+		// A workload's controller quotes its spec only to complain.
+		routine := e.Type == corev1.EventTypeNormal && slices.Contains(ownable, n.ref.GroupKind()) && n.ref.GroupKind() != podKind
+		switch {
+		case hidden == nil:
 			note = "Their messages are withheld: they may hold secret values that cannot be told."
+		case rotates && !routine && inspect.EditedSince(n.Object, inspect.LastSeen(&e)):
+			note = "The messages from before its last edit are withheld: they may hold secret values that have been replaced."
+		default:
+			event.Message = tidy(diff.Scrub(hidden, e.Message))
 		}
 		events = append(events, event)
 	}
