@@ -65,7 +65,7 @@ type AppProjectSpec struct {
 	// +optional
 	OrphanedResources *OrphanedResources `json:"orphanedResources,omitempty"`
 
-	// Roles grant access to the project's Applications. The controller does not read them.
+	// Roles grant access to the project's Applications. Only the dashboard reads them.
 	// +optional
 	Roles []ProjectRole `json:"roles,omitempty"`
 }
