@@ -124,9 +124,9 @@ function Facts({ app }: { app: Application }) {
     Sync: <Badge of={app.sync} />,
     Health: <Badge of={app.health} />,
     Revision: <Revision of={app.revision} />,
-    Newest: app.sync !== "Synced" && app.targetRevision && app.targetRevision !== app.revision && (
-      <Revision of={app.targetRevision} />
-    ),
+    Newest: (app.sync !== "Synced" || app.ready !== "True") &&
+      app.targetRevision &&
+      app.targetRevision !== app.revision && <Revision of={app.targetRevision} />,
     "Last sync": <Ago time={app.syncedAt} />,
     Mode: app.manual ? "Manual" : "Automatic",
     Cluster: filter("cluster", app.cluster),

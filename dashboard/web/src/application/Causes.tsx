@@ -2,7 +2,7 @@ import { Link } from "wouter";
 import type { ApplicationDetail, Cause, Node } from "../gen/dashboard_pb";
 import { addressWith, useQuery } from "../lib/query";
 import { hasPage, keyOf, type Named, pathOf, refOf, sameObject } from "../lib/refs";
-import { counted } from "../lib/text";
+import { counted, shortRevision } from "../lib/text";
 import { Icon } from "../ui/Icon";
 import { lookOf } from "../ui/looks";
 
@@ -10,7 +10,7 @@ const headings: Record<string, string> = {
   Failing: "Root cause",
   Held: "Held",
   Waiting: "Waiting",
-  Untidy: "Needs tidying",
+  Untidy: "Out of sync",
 };
 
 export function Causes({ detail: { causes, nodes } }: { detail: ApplicationDetail }) {
@@ -59,10 +59,10 @@ function Explanation({ cause, nodes, heading }: { cause: Cause; nodes: Node[]; h
       <p>
         <strong className="cause-heading">{heading}</strong>
         {reason && <strong>{reason}</strong>}
-        {object && <> in {link(object)}</>}
-        {container && `, container ${container}`}
+        {object && node?.role !== "application" && <> in {link(object)}</>}
+        {container && !message.includes(`container ${container}`) && `, container ${container}`}
       </p>
-      <p className="cause-message">{message}</p>
+      <p className="cause-message">{shortRevision(message)}</p>
       <p className="cause-trail">
         {via.length > 0 && <span>Through</span>}
         {via.map((ref, index) => (

@@ -83,7 +83,9 @@ export function ReviewDialog({ app, detail, rollbackTo, onRequested, onClose }: 
       <span className="lead">
         {!(isRelease && rollbackTo) && (
           <Check checked={prune} disabled={write.busy} onChange={setPrune}>
-            Prune <span className="muted">what has left the source, even if the spec would keep it</span>
+            <span>
+              Prune <span className="muted">what has left the source, even if the spec would keep it</span>
+            </span>
           </Check>
         )}
       </span>

@@ -30,12 +30,17 @@ type CardNode = Node<{ vertex: Vertex; chosen: boolean; onChoose: () => void; on
 type LineEdge = Edge<{ path: string; inlet: Inlet }>;
 
 const margin = 24;
-const zooms = { least: 0.2, legible: 0.6, most: 1.5 };
+const zooms = { least: 0.2, legible: 0.7, most: 1.5 };
 const size = { width: cardWidth, height: cardHeight };
 const handles = [
   { type: "target" as const, position: Position.Left, x: 0, y: cardHeight / 2 },
   { type: "source" as const, position: Position.Right, x: cardWidth, y: cardHeight / 2 },
 ];
+
+/** Keeps the end, since the pods of one workload differ only there. */
+function abridged(name: string): string {
+  return name.length > 25 ? `${name.slice(0, 17)}…${name.slice(-6)}` : name;
+}
 
 function Card({ data: { vertex, chosen, onChoose, onFocus } }: NodeProps<CardNode>) {
   const worst = vertex.looks.find((look) => urgencyOf(look) > 0 && urgencyOf(look) === urgency(vertex));
@@ -54,7 +59,7 @@ function Card({ data: { vertex, chosen, onChoose, onFocus } }: NodeProps<CardNod
           <KindIcon kind={vertex.ref.kind} />
           {vertex.ref.kind} <span className="line">{vertex.summary}</span>
         </span>{" "}
-        <strong className="line">{vertex.ref.name}</strong>{" "}
+        <strong className="line">{abridged(vertex.ref.name)}</strong>{" "}
         <span className="vertex-states">
           {vertex.looks.map((look) => (
             <Badge key={look.label} of={look} />

@@ -1,5 +1,6 @@
 import { useMemo } from "react";
 import { Link } from "wouter";
+import { reconnect } from "../api/feed";
 import { applications, components } from "../api/feeds";
 import { pushQuery, setQuery, useQuery } from "../lib/query";
 import { hasPage, pathOf, qualified } from "../lib/refs";
@@ -38,7 +39,7 @@ function chainOf(vertices: Vertex[], focus: Vertex): Vertex[] {
 
 export function Dependencies() {
   const apps = useStore(applications);
-  const others = useStore(components).data;
+  const { data: others, error } = useStore(components);
   const query = useQuery();
   const [focusId, sources] = [query.get("focus"), query.get("sources") !== "off"];
   const byKey = apps.data?.byKey;
@@ -53,7 +54,7 @@ export function Dependencies() {
   return (
     <Page title="Dependencies" about="What waits on what, across kinds. Choose one to see only its chain.">
       <Warnings of={[...(apps.data?.warnings ?? []), ...(others?.warnings ?? [])]} />
-      {!all && <Awaited what="Loading the applications" error={apps.error} retry={applications.retry} />}
+      {!all && <Awaited what="Loading the applications" error={apps.error ?? error} retry={reconnect} />}
       {all?.length === 0 && (
         <Empty icon="graph" title="Nothing to draw">
           There is no application that you may read.

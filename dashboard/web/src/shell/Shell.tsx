@@ -19,7 +19,7 @@ import { ThemeButton } from "./ThemeButton";
 
 const places: { section: string; label: string; icon: IconName }[] = [
   { section: "applications", label: "Applications", icon: "grid" },
-  { section: "graph", label: "Dependencies", icon: "graph" },
+  { section: "graph", label: "Graph", icon: "graph" },
   { section: "sources", label: "Sources", icon: "branch" },
   { section: "images", label: "Images", icon: "box" },
   { section: "alerts", label: "Alerts", icon: "bell" },
@@ -38,6 +38,12 @@ export function Shell({ user, local, children }: { user: User; local: boolean; c
     // The link that had the focus may be gone.
     main.current?.focus({ preventScroll: true });
   }, [path]);
+  useEffect(() => {
+    // wouter sends this for a link, and not for the Back button, after which the browser restores the place.
+    const toTop = () => location.pathname !== shown.current && scrollTo(0, 0);
+    addEventListener("pushState", toTop, { capture: true });
+    return () => removeEventListener("pushState", toTop, { capture: true });
+  }, []);
   return (
     <>
       <header className="top">
