@@ -94,7 +94,7 @@ nothing was changed: remove each flag from its Deployment, or commit it, with it
   resources: [%s, %s]
   patches:
     - target: {kind: Deployment, name: CONTROLLER}
-      patch: '[{op: add, path: /spec/template/spec/containers/0/args/-, value: "--FLAG=VALUE"}]'`,
+      patch: '- {op: add, path: /spec/template/spec/containers/0/args/-, value: "--FLAG=VALUE"}'`,
 		strings.Join(losses, "\n"), b.folder(), componentsFile, syncFile)
 }
 
