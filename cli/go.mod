@@ -4,6 +4,8 @@ go 1.26.0
 
 replace github.com/winchcd/winch/apis => ../apis
 
+replace github.com/winchcd/winch/dashboard => ../dashboard
+
 replace github.com/winchcd/winch/internal => ../internal
 
 replace github.com/winchcd/winch/manifests => ../manifests
@@ -14,6 +16,7 @@ require (
 	github.com/google/go-containerregistry v0.22.1
 	github.com/spf13/cobra v1.10.2
 	github.com/winchcd/winch/apis v0.0.0-00010101000000-000000000000
+	github.com/winchcd/winch/dashboard v0.0.0-00010101000000-000000000000
 	github.com/winchcd/winch/internal v0.0.0-00010101000000-000000000000
 	github.com/winchcd/winch/manifests v0.0.0-00010101000000-000000000000
 	k8s.io/api v0.37.1

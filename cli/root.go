@@ -64,7 +64,7 @@ func newRootCommand(stdin io.Reader, stdout, stderr io.Writer) *cobra.Command {
 	flags.DurationVar(&a.timeout, "timeout", 5*time.Minute, "How long the command may take")
 
 	addSection(root, "Set up", a.bootstrapCommand(), a.installCommand(), a.migrateCommand(), a.clusterCommand(), a.checkCommand(), a.uninstallCommand(), a.versionCommand(), a.completionCommand())
-	addSection(root, "Look", a.getCommand(), a.treeCommand(), a.traceCommand(), a.whyCommand(), a.eventsCommand(), a.logsCommand(), a.historyCommand())
+	addSection(root, "Look", a.getCommand(), a.treeCommand(), a.traceCommand(), a.whyCommand(), a.eventsCommand(), a.logsCommand(), a.historyCommand(), a.uiCommand())
 	addSection(root, "Preview", a.diffCommand(), a.buildCommand(), a.validateCommand())
 	addSection(root, "Steer", a.reconcileCommand(), a.syncCommand(), a.rollbackCommand(), a.suspendCommand(), a.resumeCommand(), a.waitCommand(), a.testCommand())
 	addSection(root, "Argo CD's kinds", a.appCommand())
