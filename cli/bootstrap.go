@@ -59,7 +59,7 @@ func (a *app) bindBootstrapFlags(flags *pflag.FlagSet) *bootstrapFlags {
 	flags.StringVar(&run.Install.Registry, "registry", "", "Where the images are, such as registry.example.com/winch (required the first time)")
 	flags.StringVar(&run.Install.Tag, "tag", "", "Tag of the images"+kept+"the version of this program")
 	flags.StringVar(&run.Install.Profile, "profile", "", "One of "+strings.Join(install.Profiles(), ", ")+kept+"default")
-	flags.StringSliceVar(&run.Install.Components, "components", nil, "Controllers to run"+kept+"all but "+install.ApplicationController)
+	flags.StringSliceVar(&run.Install.Components, "components", nil, "Controllers to run"+kept+"all but "+install.ApplicationController+" and "+install.Dashboard)
 	flags.StringSliceVar(&run.ExtraComponents, "components-extra", nil, "Controllers to run besides those")
 	flags.StringVar(&run.Install.ControlNamespace, "control-namespace", "", "Namespace of the Applications"+kept+"argocd")
 	flags.IntVar(&run.Install.SourceReplicas, "source-replicas", 0, "Replicas of source-controller"+kept+"1")

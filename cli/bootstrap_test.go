@@ -85,6 +85,7 @@ func TestBootstrapGitea(t *testing.T) {
 		t.Run("a new tag upgrades through Git", s.upgradesThroughGit) &&
 		t.Run("changes how the cluster signs in", s.changesTheLogin) &&
 		t.Run("changes the profile, and keeps it", s.changesTheProfile) &&
+		t.Run("adds and removes the dashboard", s.addsAndRemovesTheDashboard) &&
 		t.Run("uninstall asks first", s.uninstallAsks) &&
 		t.Run("uninstall leaves workloads", s.uninstallLeavesWorkloads)
 }

@@ -237,8 +237,9 @@ func kindWithObjects(id inventory.ID) *kind {
 	return nil
 }
 
+// hasControllerName leaves out the dashboard, whose name many programs have.
 func hasControllerName(id inventory.ID) bool {
-	return id.Group == appsv1.GroupName && id.Kind == "Deployment" && slices.Contains(install.Components(), id.Name)
+	return id.Group == appsv1.GroupName && id.Kind == "Deployment" && id.Name != install.Dashboard && slices.Contains(install.Components(), id.Name)
 }
 
 func (f *deletionForecast) describeChildren(ctx context.Context, ids []inventory.ID) error {

@@ -24,7 +24,7 @@ No images are published. Push your own from a checkout, with
 "make images-push REGISTRY=...", and name the same place in --registry.`,
 		Example: `  winch install --registry registry.example.com/winch
   winch install --registry registry.example.com/winch --profile multi-tenant --image-pull-secret regcred
-  winch install --registry registry.example.com/winch --components-extra application-controller
+  winch install --registry registry.example.com/winch --components-extra application-controller,dashboard
   winch install --registry registry.example.com/winch --export > winch.yaml`,
 		Args: cobra.NoArgs,
 		RunE: a.timed(func(ctx context.Context, _ []string) error {
@@ -54,7 +54,7 @@ No images are published. Push your own from a checkout, with
 	bindImageFlags(flags, &opts)
 	flags.StringVar(&opts.Profile, "profile", "", "One of "+strings.Join(install.Profiles(), ", ")+`; without it, the installed profile or else "default"`)
 	flags.StringSliceVar(&opts.Components, "components", install.DefaultComponents(), "Controllers to install")
-	flags.StringSliceVar(&extra, "components-extra", nil, "Controllers to install besides those, such as "+install.ApplicationController)
+	flags.StringSliceVar(&extra, "components-extra", nil, "Components to install besides those: "+install.ApplicationController+" or "+install.Dashboard)
 	flags.StringVar(&opts.ControlNamespace, "control-namespace", "", `Namespace of the Applications; without it, the installed one or else "argocd"`)
 	return cmd
 }

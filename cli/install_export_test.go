@@ -89,7 +89,7 @@ func TestApplicationControllerIsOptional(t *testing.T) {
 
 func TestExportFollowsItsFlags(t *testing.T) {
 	for _, profile := range install.Profiles() {
-		exported := export(t, "--registry winch.invalid:5000/team/ --tag 1.10 -n 123 --image-pull-secret true --profile "+profile+withApplications).succeeds()
+		exported := export(t, "--registry winch.invalid:5000/team/ --tag 1.10 -n 123 --image-pull-secret true --profile "+profile+withApplications+withDashboard).succeeds()
 		for _, leftover := range []string{"flux-system", "registry.invalid"} {
 			if strings.Contains(exported, leftover) {
 				t.Errorf("%s still names %s", profile, leftover)
@@ -113,7 +113,7 @@ func TestExportFollowsItsFlags(t *testing.T) {
 		for id, object := range objects {
 			subjects, _, _ := unstructured.NestedSlice(object.Object, "subjects")
 			for _, subject := range subjects {
-				if namespace := subject.(map[string]any)["namespace"]; namespace != "123" {
+				if namespace := subject.(map[string]any)["namespace"]; namespace != "123" && subject.(map[string]any)["kind"] != "Group" {
 					t.Errorf("%s, %s: the subject's namespace is %#v", profile, id, namespace)
 				}
 			}
@@ -231,6 +231,7 @@ func TestInstallNamesABadFlag(t *testing.T) {
 		registry + "--components=":                     "--components is empty",
 		registry + "--components kustomize-controller": "needs source-controller",
 		registry + "--components helm-controller":      "needs source-controller",
+		registry + "--components dashboard":            "needs source-controller",
 		registry + "--control-namespace A":             "not a namespace's name",
 		registry + "--image-pull-secret a_b":           "not a Secret's name",
 	} {

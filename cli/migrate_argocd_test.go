@@ -141,6 +141,15 @@ func (s *argoSite) refuses(t *testing.T) {
 		s.kubectl(t, "", patch+fmt.Sprintf(`[{"op":"remove","path":%q}]`, c.path))
 	}
 	s.winch(t, argoLine+" --force --backup "+s.repo.Dir).fails("is not empty")
+
+	s.applyAs(t, "kubectl", "", `---
+{apiVersion: v1, kind: Namespace, metadata: {name: flux-system}}
+---
+{apiVersion: apps/v1, kind: Deployment, metadata: {name: dashboard, namespace: flux-system, labels: {app.kubernetes.io/part-of: winch}},
+  spec: {replicas: 0, selector: {matchLabels: {app: dashboard}}, template: {metadata: {labels: {app: dashboard}},
+    spec: {containers: [{name: manager, image: "winch.invalid/dashboard:dev", args: [--control-namespace=apps]}]}}}}`)
+	s.winch(t, argoLine).fails("the dashboard would read the projects of namespace apps", "--control-namespace argocd")
+	s.kubectl(t, "", "delete -n flux-system deployment dashboard")
 	wantOutput(t, s.sizes(t), "1111")
 }
 

@@ -5,7 +5,7 @@ package manifests
 import "embed"
 
 // FS holds the kustomize bases. The entry points are profiles/<name>,
-// and beside one, profiles/<name>/application-controller.
+// and beside one, profiles/<name>/application-controller and profiles/<name>/dashboard.
 //
-//go:embed common crds profiles *-controller
+//go:embed common crds dashboard profiles *-controller
 var FS embed.FS

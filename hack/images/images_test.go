@@ -139,6 +139,15 @@ func TestTarballsAreCompleteAndReproducible(t *testing.T) {
 	}
 }
 
+func TestTheDashboardHasAnImageAndTheCLINone(t *testing.T) {
+	root := newRepository(t)
+	write(t, root+"/dashboard/main.go", "")
+	write(t, root+"/cli/main.go", "")
+	if got := fmt.Sprint(must(imageTags(root, options{registry: "winch.invalid", tag: "v1"}))); got != "[winch.invalid/dashboard:v1 winch.invalid/tiny-controller:v1]" {
+		t.Errorf("the images are %s", got)
+	}
+}
+
 func TestSeveralArchitecturesArePushedAsAnIndex(t *testing.T) {
 	root := newRepository(t)
 	host := startRegistry(t)

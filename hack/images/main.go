@@ -1,4 +1,4 @@
-// Command images builds the controllers' container images without Docker.
+// Command images builds the container images of the controllers and the dashboard without Docker.
 // Run it from the root of the repository.
 package main
 
@@ -47,7 +47,7 @@ func main() {
 	}
 }
 
-// run makes one image for each *-controller folder of root.
+// run makes one image for each *-controller folder of root, and one for the dashboard, whose UI must have been built.
 func run(ctx context.Context, args []string, root string, log io.Writer) error {
 	opts, err := parseFlags(args)
 	if err != nil {
@@ -142,7 +142,7 @@ func imageTags(root string, opts options) ([]name.Tag, error) {
 	}
 	var tags []name.Tag
 	for _, entry := range entries {
-		if !entry.IsDir() || !strings.HasSuffix(entry.Name(), "-controller") {
+		if !entry.IsDir() || !strings.HasSuffix(entry.Name(), "-controller") && entry.Name() != "dashboard" {
 			continue
 		}
 		// Strict, so that a name without a host is not taken to mean Docker Hub.

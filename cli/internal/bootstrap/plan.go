@@ -74,6 +74,9 @@ func (b *Bootstrap) plan(ctx context.Context, files []git.File) (*plan, error) {
 	if err := b.checkArgumentsKept(p); err != nil {
 		return nil, err
 	}
+	if err := b.installer().CheckSignIn(ctx, p.components); err != nil {
+		return nil, err
+	}
 	return p, nil
 }
 

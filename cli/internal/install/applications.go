@@ -14,11 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/internal/application"
-	"github.com/winchcd/winch/internal/recognise"
 )
 
 const (
@@ -79,8 +77,8 @@ func controlNamespace(name string) *unstructured.Unstructured {
 	return namespace
 }
 
-// controlNamespaceOf reads application-controller's arguments, of which the last counts.
-func controlNamespaceOf(deployment *appsv1.Deployment) string {
+// ControlNamespaceOf reads an optional component's arguments, of which the last counts.
+func ControlNamespaceOf(deployment *appsv1.Deployment) string {
 	name := argov1.DefaultControlNamespace
 	if pod := &deployment.Spec.Template.Spec; len(pod.Containers) > 0 {
 		args := Manager(pod).Args
@@ -128,55 +126,15 @@ func hasWinchStatus(crd *unstructured.Unstructured) bool {
 	})
 }
 
-// applicationController returns Winch's Deployment of it, or nil.
-func (i Installer) applicationController(ctx context.Context, namespace string) (*appsv1.Deployment, error) {
-	kube, err := client.New(i.Config, client.Options{})
-	if err != nil {
-		return nil, err
-	}
-	deployment := new(appsv1.Deployment)
-	if err := kube.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ApplicationController}, deployment); client.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("reading Deployment %s: %w", ApplicationController, err)
-	}
-	if !recognise.Winch(deployment) {
-		return nil, nil
-	}
-	return deployment, nil
-}
-
-// KeepOptional adds application-controller if it is installed, so that an upgrade does not leave it behind.
-func (i Installer) KeepOptional(ctx context.Context, opts Options) (Options, error) {
-	installed, err := i.applicationController(ctx, opts.Namespace)
-	if installed != nil {
-		opts.Add(ApplicationController)
-	}
-	return opts, err
-}
-
-// surveyApplications refuses to replace Argo CD's CRDs, and settles the control namespace.
-func (i Installer) surveyApplications(ctx context.Context, opts Options) (Options, error) {
-	if !opts.includes(ApplicationController) {
-		return opts, nil
-	}
-	installed, err := i.applicationController(ctx, opts.Namespace)
-	if installed != nil {
-		opts.ControlNamespace = cmp.Or(opts.ControlNamespace, controlNamespaceOf(installed))
-		if opts.ApplicationFlags == nil {
-			opts.ApplicationFlags = carriedFlagsOf(installed)
-		}
-	}
-	opts.ControlNamespace = opts.controlNamespace()
-	if err != nil || i.ReplacesArgoCD {
-		return opts, err
-	}
+func (i Installer) refuseArgoCD(ctx context.Context) error {
 	kube, err := dynamic.NewForConfig(i.Config)
 	if err != nil {
-		return opts, err
+		return err
 	}
 	theirs, err := ArgoCDsCRD(ctx, kube)
 	if theirs != "" {
-		return opts, fmt.Errorf("the CRD %s is Argo CD's, and %s would replace it\n"+
+		return fmt.Errorf("the CRD %s is Argo CD's, and %s would replace it\n"+
 			"nothing was changed: to take Argo CD over, run `winch migrate argocd --check`, and then `winch migrate argocd`", theirs, ApplicationController)
 	}
-	return opts, err
+	return err
 }

@@ -34,6 +34,9 @@ func (i Installer) Install(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
+	if err := i.CheckSignIn(ctx, objects); err != nil {
+		return err
+	}
 	i.Progress("installing in namespace %s, with profile %s", opts.Namespace, opts.Profile)
 	if err := i.Apply(ctx, objects); err != nil {
 		return err
@@ -55,7 +58,7 @@ func (i Installer) Preflight(ctx context.Context, opts Options) (Options, error)
 	if opts.Profile, err = survey(ctx, typed, opts); err != nil {
 		return opts, err
 	}
-	if opts, err = i.surveyApplications(ctx, opts); err != nil {
+	if opts, err = i.surveyOptional(ctx, opts); err != nil {
 		return opts, err
 	}
 	objects, err := Render(opts)

@@ -47,7 +47,9 @@ func Recall(deployments []appsv1.Deployment, namespace string) Options {
 			opts.ImagePullSecret = pod.ImagePullSecrets[0].Name
 		}
 		if d.Name == ApplicationController {
-			opts.ControlNamespace, opts.ApplicationFlags = controlNamespaceOf(d), carriedFlagsOf(d)
+			opts.ControlNamespace, opts.ApplicationFlags = ControlNamespaceOf(d), carriedFlagsOf(d)
+		} else if d.Name == Dashboard && opts.ControlNamespace == "" {
+			opts.ControlNamespace = ControlNamespaceOf(d)
 		}
 		if d.Name == "source-controller" && d.Spec.Replicas != nil {
 			opts.SourceReplicas = int(*d.Spec.Replicas)

@@ -82,8 +82,11 @@ func adjust(object *unstructured.Unstructured, opts Options) error {
 	if !opts.includes(notifier) {
 		replaceArgument(object, "--events-addr=")
 	}
-	if object.GetName() == ApplicationController {
+	switch object.GetName() {
+	case ApplicationController:
 		configureApplications(object, opts)
+	case Dashboard:
+		replaceArgument(object, controlNamespaceFlag, controlNamespaceFlag+opts.controlNamespace())
 	}
 	if opts.ImagePullSecret == "" {
 		return nil
@@ -125,8 +128,10 @@ func overlay(opts Options) (filesys.FileSystem, error) {
 		Resources: []string{"../manifests/profiles/" + cmp.Or(opts.Profile, DefaultProfile)},
 		Replicas:  []types.Replica{{Name: "source-controller", Count: int64(opts.SourceReplicas)}},
 	}
-	if opts.includes(ApplicationController) {
-		kustomization.Resources = append(kustomization.Resources, kustomization.Resources[0]+"/"+ApplicationController)
+	for _, component := range optional {
+		if opts.includes(component) {
+			kustomization.Resources = append(kustomization.Resources, kustomization.Resources[0]+"/"+component)
+		}
 	}
 	for _, component := range opts.Components {
 		image := types.Image{Name: placeholderRegistry + component, NewName: opts.repository(component), NewTag: opts.Tag}

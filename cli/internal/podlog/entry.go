@@ -38,13 +38,17 @@ func Parse(line string) Entry {
 		defer delete(values, key)
 		return textOf(values[key])
 	}
-	e := Entry{Level: take("level"), Message: take("msg"), failure: take("error"), stack: cmp.Or(take("stack"), take("stacktrace"))}
+	e := Entry{Level: strings.ToLower(take("level")), Message: take("msg"), failure: take("error"), stack: cmp.Or(take("stack"), take("stacktrace"))}
 	if values["name"] != nil && values["namespace"] != nil {
 		// A reconciler is named after its kind.
 		e.Kind, e.Namespace, e.Name = cmp.Or(take("kind"), take("controllerKind"), take("controller")), take("namespace"), take("name")
 		delete(values, "object")
 	} else {
 		e.Namespace = textOf(values["namespace"])
+	}
+	// The dashboard's logger has another name for the time, and capitals in its levels.
+	if values["ts"] == nil {
+		delete(values, "time")
 	}
 	delete(values, "ts")
 	delete(values, "reconcileID")

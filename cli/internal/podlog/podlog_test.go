@@ -14,6 +14,7 @@ func TestLinesAreReadableAndSafe(t *testing.T) {
 		`{"level":"info","ts":"x","msg":"Starting","namespace":"gitops","shard":""}`:                                                                               "info pod - Starting namespace=gitops",
 		`{"level":"error","msg":"Failed","controller":"x","kind":"Alert","namespace":"n","name":"a","error":"no\nway\u001b","for":"two words","n":3,"list":["a"]}`: `error Alert/a.n - Failed: no way� for="two words" list=["a"] n=3`,
 		`{"level":"error","msg":"The pass panicked","stack":"main.f()\n\t/f.go:1\n"}`:                                                                              "error pod - The pass panicked\n  main.f()\n  /f.go:1",
+		`{"time":"x","level":"INFO","msg":"Synced","user":"ana","kind":"Kustomization","namespace":"n","name":"a"}`:                                                "info Kustomization/a.n - Synced user=ana",
 		"panic: nil map\x1b[2J": "- pod - panic: nil map�[2J",
 		`{"other":"json"}`:      `- pod - {"other":"json"}`,
 		`{"level":"info","ms`:   `- pod - {"level":"info","ms`,

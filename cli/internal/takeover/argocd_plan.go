@@ -15,6 +15,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/cli/internal/install"
+	"github.com/winchcd/winch/internal/recognise"
 )
 
 // ArgoCDOptions say what replaces Argo CD.
@@ -78,7 +79,7 @@ func (a *ArgoCD) Plan(ctx context.Context, opts ArgoCDOptions) (_ *ArgoCDPlan, e
 	if p.Install, err = p.installer().Preflight(ctx, opts.Install); err != nil {
 		return nil, err
 	}
-	for _, step := range []func(context.Context) error{p.render, p.dryRun, p.compareRights, p.compareIdentities} {
+	for _, step := range []func(context.Context) error{p.render, p.dryRun, p.compareRights, p.compareIdentities, p.checkDashboard} {
 		if err := step(ctx); err != nil {
 			return nil, err
 		}
@@ -177,6 +178,17 @@ func (p *ArgoCDPlan) compareIdentities(ctx context.Context) error {
 						pair[1], w.GetName(), p.Install.Namespace, pair[1], key)
 				}
 			}
+		}
+	}
+	return nil
+}
+
+// checkDashboard objects to one that would give people the roles of another namespace's projects. render leaves it as it is.
+func (p *ArgoCDPlan) checkDashboard(context.Context) error {
+	for i := range p.deployments {
+		d := &p.deployments[i]
+		if has := install.ControlNamespaceOf(d); d.Name == install.Dashboard && recognise.Winch(d) && has != p.Namespace {
+			p.objectTo("the dashboard would read the projects of namespace %s: install or bootstrap again with --control-namespace %s first", has, p.Namespace)
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-# The component "appliers" is installed with any of kustomize-controller, helm-controller and application-controller.
+# The component "appliers" is installed with any of kustomize-controller, helm-controller, application-controller and the dashboard.
 # Platform Kustomizations and HelmReleases name this account in spec.serviceAccountName. No pod runs as it.
 apiVersion: v1
 kind: ServiceAccount
