@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -52,9 +53,22 @@ func (a *app) createCommand() *cobra.Command {
 	addKinds(create, without(kinds, func(k *kind) bool { return createForms[k.name] == nil }), func(k *kind) *cobra.Command {
 		return c.command("NAME", k.spelling(), "Create or update one "+k.name, createForms[k.name]())
 	})
-	create.AddCommand(c.secretCommand(),
+	create.AddCommand(c.secretCommand(), c.grantCommand(),
 		c.command("tenant NAME", "tenant", "Create or update a tenant: its namespaces, with a ServiceAccount and a RoleBinding in each", draft.Tenant()))
 	return create
+}
+
+func (c *creator) grantCommand() *cobra.Command {
+	cmd := c.command("grant NAME", "grant", "Give people one of the dashboard's roles, in a namespace or on some applications", draft.Grant())
+	// As in other commands, Applications are in the control namespace unless -n says otherwise.
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
+		named, _ := cmd.Flags().GetStringSlice("application") // The form declares it.
+		isOther := func(text string) bool { return !strings.HasPrefix(strings.ToLower(text), "application/") }
+		if len(named) > 0 && !slices.ContainsFunc(named, isOther) {
+			c.namespace = c.namespaceOf(applicationKind)
+		}
+	}
+	return cmd
 }
 
 func (c *creator) secretCommand() *cobra.Command {

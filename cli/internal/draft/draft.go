@@ -32,6 +32,8 @@ type Draft struct {
 	defaults, edits []edit
 	// reviews see each update before it is sent, and may amend or refuse it.
 	reviews []func(live, next *unstructured.Unstructured) error
+	// follows is an earlier draft of the plan that the API server may need, to judge this one.
+	follows *Draft
 }
 
 func (d *Draft) String() string {

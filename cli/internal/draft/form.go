@@ -124,7 +124,7 @@ func (f *Form) begin(r *filling) (err error) {
 	return nil
 }
 
-// finish has no object of its own to add for a tenant.
+// finish has no object of its own to add for a tenant or a grant.
 func finish(r *filling) error {
 	if r.Draft == nil {
 		return nil
@@ -178,7 +178,7 @@ func (f *Form) on(flag string, s step) {
 }
 
 // emptyValues is by the type of a flag. That of a string is "".
-var emptyValues = map[string]string{"bool": "false", "stringSlice": "[]"}
+var emptyValues = map[string]string{"bool": "false", "stringSlice": "[]", "stringArray": "[]"}
 
 // given returns those of the flags that have a value which is not empty.
 func (f *Form) given(flags ...string) []string {

@@ -35,15 +35,16 @@ type Writer struct {
 // Rehearse has the API server judge every object of a plan, so that one which it refuses leaves none of the others behind.
 func (w Writer) Rehearse(ctx context.Context, plan *Plan) error {
 	var newNamespaces []string
+	isNew := map[*Draft]bool{}
 	for _, d := range plan.Drafts {
 		if slices.Contains(newNamespaces, d.Namespace) {
 			continue
 		}
 		outcome, err := w.save(ctx, d, []string{metav1.DryRunAll})
-		if err != nil {
+		if err != nil && (!isNew[d.follows] || !apierrors.IsNotFound(err)) {
 			return plan.secrets.Error(fmt.Errorf("%w\nnothing was changed", err))
 		}
-		if d.Kind == NamespaceKind && outcome.Before == nil {
+		if isNew[d] = outcome.Before == nil; d.Kind == NamespaceKind && isNew[d] {
 			newNamespaces = append(newNamespaces, d.Name)
 		}
 	}
@@ -86,7 +87,11 @@ var onConflict = wait.Backoff{Steps: 10, Duration: 10 * time.Millisecond, Factor
 
 // save sends the whole object, because a patch would take a null among Helm's values for a removal.
 func (w Writer) save(ctx context.Context, d *Draft, dryRun []string) (outcome Outcome, err error) {
-	err = retry.RetryOnConflict(onConflict, func() error {
+	passes := func(err error) bool {
+		// The API server looks for a Role in a cache, which may not have a new one yet.
+		return apierrors.IsConflict(err) || d.follows != nil && dryRun == nil && apierrors.IsNotFound(err)
+	}
+	err = retry.OnError(onConflict, passes, func() error {
 		live, err := d.read(ctx, w.Cluster)
 		if err != nil {
 			return err
