@@ -21,6 +21,7 @@ import (
 	"github.com/winchcd/winch/e2e/stack"
 	"github.com/winchcd/winch/internal/chatserver"
 	"github.com/winchcd/winch/internal/controlplane"
+	"github.com/winchcd/winch/internal/process"
 )
 
 // rootName is what `flux bootstrap` calls its GitRepository and Kustomization,
@@ -40,7 +41,10 @@ type demo struct {
 	slack  *chatserver.Slack
 	// loop is nil until the tour has started it.
 	loop *imageloop.Loop
-	once bool
+	// ui is nil until `winch ui` has been started, and dashboard is then its address.
+	ui        *process.Process
+	dashboard string
+	once      bool
 	// shown counts the messages of slack that have been printed.
 	shown int
 	// project is the Winch checkout, and dir the synced folder of the repository.
@@ -91,6 +95,9 @@ func run(ctx context.Context, opts options) error {
 	d := &demo{Stack: s, slack: slack, once: opts.once, project: project, featured: client.ObjectKey{Namespace: meta.DefaultNamespace, Name: rootName}}
 	defer func() {
 		cancel()
+		if d.ui != nil {
+			_ = d.ui.Stop(3 * time.Second) // Killed, if it takes longer.
+		}
 		s.Stop()
 		if d.loop != nil {
 			d.loop.Stop()
@@ -106,7 +113,10 @@ func run(ctx context.Context, opts options) error {
 	done(start, "etcd, kube-apiserver, kube-controller-manager, a Git server and Winch's controllers are up")
 	note("Pods are simulated: they report ready, but no container runs.")
 
-	err = d.tour(ctx, steps)
+	// The dashboard is of most use after a step has failed.
+	if err = d.tour(ctx, steps); ctx.Err() == nil {
+		err = errors.Join(err, d.serveDashboard(ctx))
+	}
 	if opts.once || ctx.Err() != nil {
 		return err
 	}

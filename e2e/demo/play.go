@@ -43,6 +43,9 @@ func (d *demo) play(ctx context.Context) error {
 		heading("Files that you save in %s arrive too, committed or not.", from.name)
 	}
 	fmt.Printf("Logs are in %s. Ctrl-C stops everything and deletes that folder.\n\n", d.Dir)
+	if d.dashboard != "" {
+		fmt.Printf("The dashboard is at %s\n\n", d.dashboard)
+	}
 
 	ctx, cancel := context.WithCancel(ctx)
 	var following sync.WaitGroup

@@ -100,5 +100,6 @@ func TestProfiles(t *testing.T) {
 		t.Run("a tenant's webhook starts a sync, and its provider hears of it", testTenantNotifications)
 		t.Run("two tenants cannot reach each other", testTwoTenants)
 		t.Run("an ApplicationSet deploys as its project's account", testApplication)
+		t.Run("the dashboard shows a viewer a diff and a log", testDashboard)
 	})
 }
