@@ -27,6 +27,9 @@ func TestASyncIsPinnedToItsDiffAndRecordedWithItsUser(t *testing.T) {
 	f.await(operator, app, "a newer render", func(d *pb.ApplicationDetail) bool { return d.Application.TargetDigest != reviewed.Digest })
 	_, err = operator.Sync(t.Context(), &pb.SyncRequest{Ref: app, Revision: reviewed.Revision, Digest: reviewed.Digest})
 	f.refused(err, connect.CodeFailedPrecondition, "The controller refused")
+	f.Patch("Kustomization", "shop", "test", "spec: {force: true}")
+	_, err = operator.Sync(t.Context(), &pb.SyncRequest{Ref: app, Generation: reviewed.Generation})
+	f.refused(err, connect.CodeFailedPrecondition, "spec has changed")
 	f.Absent("ConfigMap", "shop")
 
 	requests := env.Requests(t, dashboardUser)
@@ -51,6 +54,20 @@ func TestASyncIsPinnedToItsDiffAndRecordedWithItsUser(t *testing.T) {
 	}
 }
 
+func TestARequestThatWaitsIsRefusedUnderAnotherSpec(t *testing.T) {
+	f := newFixture(t)
+	operator := f.account("operator", "operator")
+	f.commit("shop", "1")
+	app := f.kustomization("shop")
+	seen := f.awaitsApproval(operator, app)
+	// As if the controller had been down between the request and the edit.
+	f.Patch("Kustomization", "shop", "test", fmt.Sprintf(`spec: {force: true}
+metadata: {annotations: {winch.dev/approver: admin,
+  winch.dev/sync-request: '{"id": "a", "action": "Sync", "revision": %q, "digest": %q, "generation": %d}'}}`, seen.TargetRevision, seen.TargetDigest, seen.Generation))
+	f.Becomes("Kustomization", "shop", "the spec has changed since the diff was made", "status", "lastSyncRequest", "refusal")
+	f.Absent("ConfigMap", "shop")
+}
+
 func TestARoleForOneApplication(t *testing.T) {
 	f := newFixture(t)
 	f.commit("shop", "1")
@@ -69,6 +86,7 @@ func TestARoleForOneApplication(t *testing.T) {
 	f.Must(err)
 	_, err = ann.Sync(t.Context(), &pb.SyncRequest{Ref: bank})
 	f.refused(err, connect.CodePermissionDenied, "may not read")
+	f.Equal("whether the attempt is logged", strings.Contains(shared.Logs(), fmt.Sprintf(`"msg":"Action refused","user":%q`, ann.name)), true)
 	_, err = first(ann.FollowLogs(t.Context(), &pb.FollowLogsRequest{Application: shop, Pod: &pb.Ref{Kind: "Pod", Namespace: f.NS, Name: "any"}}))
 	f.refused(err, connect.CodePermissionDenied, "the verb logs")
 }

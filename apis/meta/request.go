@@ -29,6 +29,9 @@ type SyncRequest struct {
 	Revision string `json:"revision,omitempty"`
 	Digest   string `json:"digest,omitempty"`
 
+	// Generation, if given, is that of the spec that the person saw. The request is refused under any other.
+	Generation int64 `json:"generation,omitempty"`
+
 	// To is the ID of the SyncRecord that a Rollback returns to.
 	To int64 `json:"to,omitempty"`
 

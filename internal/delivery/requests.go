@@ -68,6 +68,9 @@ func (r *run) answer(ctx context.Context, act func(request) (*meta.SyncRecord, e
 	if last := r.Status.LastSyncRequest; last != nil && last.ID == asked.ID {
 		return
 	}
+	if err == nil && asked.Generation != 0 && asked.Generation != r.Object.GetGeneration() {
+		err = errors.New("the spec has changed since the diff was made")
+	}
 	var op *meta.SyncRecord
 	if err == nil {
 		if op, err = act(asked); errors.Is(err, errNotYet) {

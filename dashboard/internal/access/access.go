@@ -163,10 +163,10 @@ func (r *Rights) byProject(right Right, e *catalog.Entry) bool {
 	if !found || len(p.Spec.Roles) == 0 {
 		return false
 	}
-	subjects := r.Groups
+	subjects := append([]string{"system:authenticated"}, r.Groups...)
 	// A person may be able to choose a name that is some group's. Nobody can choose one of these.
 	if strings.HasPrefix(r.Name, "system:serviceaccount:") {
-		subjects = append([]string{r.Name}, r.Groups...)
+		subjects = append(subjects, r.Name)
 	}
 	for _, permission := range []project.Permission{View.permission, right.permission} {
 		if allowed, denied := p.Judge(subjects, permission, e.NamespacedName); !allowed || denied {

@@ -18,20 +18,23 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 
-	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 	pb "github.com/winchcd/winch/dashboard/api/v1"
 	"github.com/winchcd/winch/dashboard/internal/access"
 	"github.com/winchcd/winch/dashboard/internal/catalog"
+	"github.com/winchcd/winch/dashboard/internal/identity"
 	"github.com/winchcd/winch/dashboard/internal/view"
 	"github.com/winchcd/winch/internal/ask"
 	"github.com/winchcd/winch/internal/inspect"
+	"github.com/winchcd/winch/internal/text"
 )
 
 const (
-	fieldManager = "winch-dashboard"
-	answerWait   = 10 * time.Second
-	answerPoll   = 100 * time.Millisecond
+	fieldManager  = "winch-dashboard"
+	actionTimeout = 30 * time.Second
+	longestName   = 253
+	answerWait    = 10 * time.Second
+	answerPoll    = 100 * time.Millisecond
 )
 
 // action is one write to an application.
@@ -45,6 +48,13 @@ type action struct {
 // act writes as the caller, so that RBAC and admission decide, and the cluster's audit log has their name.
 // The write is locked to the very object that was judged.
 func (s *Service) act(ctx context.Context, ref *pb.Ref, a action) (t *target, err error) {
+	user, err := identity.Caller(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// A caller who leaves must not cut a write off from its record.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), actionTimeout)
+	defer cancel()
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		if t, err = s.open(ctx, ref); err != nil {
 			return err
@@ -61,10 +71,20 @@ func (s *Service) act(ctx context.Context, ref *pb.Ref, a action) (t *target, er
 		}
 		return send(ctx, config, t.Kind, t.NamespacedName, patch.Only("resourceVersion", t.raw.GetResourceVersion()))
 	})
-	if t != nil {
-		s.record(ctx, t, a, err)
+	if user == nil {
+		return t, err
 	}
-	return t, err
+	log := s.options.Log.With("user", user.Name, "action", a.name, "kind", text.Cut(ref.GetKind(), longestName),
+		"namespace", text.Cut(ref.GetNamespace(), longestName), "name", text.Cut(ref.GetName(), longestName))
+	if err != nil {
+		log.InfoContext(ctx, "Action refused", "error", err.Error())
+		return t, err
+	}
+	log.InfoContext(ctx, "Action taken")
+	if err := s.record(ctx, t, a); err != nil {
+		log.ErrorContext(ctx, "Could not record the action in an Event", "error", err.Error())
+	}
+	return t, nil
 }
 
 func send(ctx context.Context, config *rest.Config, kind catalog.Kind, name types.NamespacedName, patch ask.Patch) error {
@@ -80,16 +100,8 @@ func send(ctx context.Context, config *rest.Config, kind catalog.Kind, name type
 	return err
 }
 
-// record logs an attempt, and leaves an Event on the application if it was written.
-func (s *Service) record(ctx context.Context, t *target, a action, failure error) {
-	log := s.options.Log.With("user", t.rights.Name, "action", a.name, "kind", t.Kind.Name, "namespace", t.Namespace, "name", t.Name)
-	if failure != nil {
-		log.InfoContext(ctx, "Action refused", "error", failure.Error())
-		return
-	}
-	log.InfoContext(ctx, "Action taken")
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerWait)
-	defer cancel()
+// record leaves an Event on the application.
+func (s *Service) record(ctx context.Context, t *target, a action) error {
 	now := metav1.Now()
 	_, err := s.kube.CoreV1().Events(t.Namespace).Create(ctx, &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: t.Name + "-"},
@@ -97,13 +109,11 @@ func (s *Service) record(ctx context.Context, t *target, a action, failure error
 		Type:           corev1.EventTypeNormal, Reason: a.reason, Message: fmt.Sprintf("%s asked to %s it", t.rights.Name, a.name),
 		Source: corev1.EventSource{Component: fieldManager}, FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}, metav1.CreateOptions{})
-	if err != nil {
-		log.ErrorContext(ctx, "Could not record the action in an Event", "error", err.Error())
-	}
+	return err
 }
 
-// request makes a sync request, and returns the sync that the controller answers with. generation may be 0.
-func (s *Service) request(ctx context.Context, ref *pb.Ref, a action, generation int64, wanted meta.SyncRequest) (int64, error) {
+// request makes a sync request, and returns the sync that the controller answers with.
+func (s *Service) request(ctx context.Context, ref *pb.Ref, a action, wanted meta.SyncRequest) (int64, error) {
 	var request meta.SyncRequest
 	a.patch = func(t *target) (ask.Patch, error) {
 		request = wanted
@@ -111,8 +121,8 @@ func (s *Service) request(ctx context.Context, ref *pb.Ref, a action, generation
 		if obstacle := view.Obstacle(app, request.Action == meta.ActionRollback); obstacle != "" && (!terminates || app.Suspended) {
 			return nil, refusal(connect.CodeFailedPrecondition, "%s", obstacle)
 		}
-		// A digest covers what is rendered, and not all that decides what Helm does with it, or where an Application puts it.
-		if generation != 0 && generation != app.Generation && t.Kind.Name != kustomizev1.KustomizationKind {
+		// A digest covers what is rendered, and not what is pruned, or where it all goes.
+		if request.Generation != 0 && request.Generation != app.Generation {
 			return nil, refusal(connect.CodeFailedPrecondition, "The spec has changed meanwhile, so nothing was requested: look at the diff again")
 		}
 		if request.Action == meta.ActionSync && request.Revision == "" && request.Digest == "" {
@@ -155,21 +165,21 @@ func (s *Service) answerTo(ctx context.Context, t *target, id string) (sync int6
 
 // Sync implements the API.
 func (s *Service) Sync(ctx context.Context, r *pb.SyncRequest) (*pb.SyncResponse, error) {
-	id, err := s.request(ctx, r.Ref, action{name: "sync", reason: "SyncRequested", right: access.Operate}, r.Generation,
-		meta.SyncRequest{Action: meta.ActionSync, Revision: r.Revision, Digest: r.Digest, Prune: r.Prune, Resources: r.Resources})
+	id, err := s.request(ctx, r.Ref, action{name: "sync", reason: "SyncRequested", right: access.Operate},
+		meta.SyncRequest{Action: meta.ActionSync, Generation: r.Generation, Revision: r.Revision, Digest: r.Digest, Prune: r.Prune, Resources: r.Resources})
 	return &pb.SyncResponse{Sync: id}, err
 }
 
 // Rollback implements the API.
 func (s *Service) Rollback(ctx context.Context, r *pb.RollbackRequest) (*pb.RollbackResponse, error) {
-	id, err := s.request(ctx, r.Ref, action{name: "roll back", reason: "RollbackRequested", right: access.RollBack}, r.Generation,
-		meta.SyncRequest{Action: meta.ActionRollback, To: r.To, Digest: r.Digest, Prune: r.Prune})
+	id, err := s.request(ctx, r.Ref, action{name: "roll back", reason: "RollbackRequested", right: access.RollBack},
+		meta.SyncRequest{Action: meta.ActionRollback, Generation: r.Generation, To: r.To, Digest: r.Digest, Prune: r.Prune})
 	return &pb.RollbackResponse{Sync: id}, err
 }
 
 // Terminate implements the API.
 func (s *Service) Terminate(ctx context.Context, r *pb.TerminateRequest) (*pb.TerminateResponse, error) {
-	id, err := s.request(ctx, r.Ref, action{name: "end the sync of", reason: "TerminationRequested", right: access.Operate}, 0,
+	id, err := s.request(ctx, r.Ref, action{name: "end the sync of", reason: "TerminationRequested", right: access.Operate},
 		meta.SyncRequest{Action: meta.ActionTerminate})
 	return &pb.TerminateResponse{Sync: id}, err
 }

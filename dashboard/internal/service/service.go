@@ -30,7 +30,8 @@ import (
 const (
 	// DefaultRecheck is the interval of the API's signs of life.
 	DefaultRecheck = 15 * time.Second
-	largestRequest = 4 << 20
+	// LargestRequest has room for the ids of all the objects that an application may have.
+	LargestRequest = 2 << 20
 )
 
 // Options describe one dashboard.
@@ -82,7 +83,7 @@ func (s *Service) Close() { s.detail.Close() }
 
 // Handler returns the API, and the path below which it is served. The requests' contexts must come from identity.With.
 func (s *Service) Handler() (string, http.Handler) {
-	return pb.NewDashboardServiceHandler(s, connect.WithReadMaxBytes(largestRequest), connect.WithCompressMinBytes(1024), connect.WithInterceptors(coder{}))
+	return pb.NewDashboardServiceHandler(s, connect.WithReadMaxBytes(LargestRequest), connect.WithCompressMinBytes(1024), connect.WithInterceptors(coder{}))
 }
 
 // GetSession is the one call that needs no sign-in.

@@ -52,7 +52,7 @@ func (s Site) Handler() http.Handler {
 		// A SAML provider posts its answer from its own origin. That is tied to the browser by a cookie.
 		guard.AddInsecureBypassPattern("POST /auth/{provider}/callback")
 	}
-	guarded := guard.Handler(routes)
+	guarded := guard.Handler(withDeadlines(routes))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		for name, value := range map[string]string{
 			"Content-Security-Policy": contentPolicy, "X-Content-Type-Options": "nosniff", "Referrer-Policy": "same-origin",

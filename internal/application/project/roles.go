@@ -15,9 +15,11 @@ func (p Project) Judge(subjects []string, wanted Permission, app types.Namespace
 	if p.AdmitNamespace(app.Namespace) != nil {
 		return false, false
 	}
-	objects := []string{p.Name + "/" + app.Namespace + "/" + app.Name}
+	full := p.Name + "/" + app.Namespace + "/" + app.Name
+	object := full
+	// As * crosses slashes, a pattern for names such as argo* would match the control namespace. So the full form can only deny there.
 	if app.Namespace == p.Namespace {
-		objects = append(objects, p.Name+"/"+app.Name)
+		object = p.Name + "/" + app.Name
 	}
 	for _, role := range p.Spec.Roles {
 		if !slices.ContainsFunc(role.Groups, func(group string) bool { return slices.Contains(subjects, group) }) {
@@ -32,9 +34,10 @@ func (p Project) Judge(subjects []string, wanted Permission, app types.Namespace
 				// It may have been meant to deny.
 				return false, true
 			}
-			if plain.match(parts[2], wanted.Resource) && plain.match(parts[3], wanted.Action) &&
-				slices.ContainsFunc(objects, func(object string) bool { return plain.match(parts[4], object) }) {
-				allowed, denied = allowed || parts[5] == "allow", denied || parts[5] == "deny"
+			if plain.match(parts[2], wanted.Resource) && plain.match(parts[3], wanted.Action) {
+				named := plain.match(parts[4], object)
+				allowed = allowed || (parts[5] == "allow" && named)
+				denied = denied || (parts[5] == "deny" && (named || (strings.Count(parts[4], "/") > 1 && plain.match(parts[4], full))))
 			}
 		}
 	}
