@@ -147,7 +147,11 @@ func (a *argoInspection) checkProject(o *object) {
 		o.add(Unsupported, "spec.sourceIntegrity", "its Applications would not be synced: use signatureKeys")
 	}
 	if len(spec.Roles) > 0 {
-		o.add(Unsupported, "spec.roles", "they would grant nothing, and their tokens would not work: %s", useRBAC)
+		if slices.ContainsFunc(spec.Roles, func(role argov1.ProjectRole) bool { return len(role.JWTTokens) > 0 }) {
+			o.add(Unsupported, "spec.roles", "their tokens would not work: name a ServiceAccount among the role's groups, and use its token")
+		} else {
+			o.add(Differs, "spec.roles", "they would count only in Winch's dashboard, for the groups as its sign-in names them")
+		}
 	}
 	if len(p.Warnings()) > 0 {
 		o.add(Differs, "spec.orphanedResources", "nothing would look for orphaned objects")

@@ -11,7 +11,7 @@ import (
 
 const (
 	useRBAC       = "Kubernetes RBAC decides, so bind winch-application-view, winch-application-edit, winch-approver or a role of your own"
-	noSignIn      = "Argo CD's sign-in stops with its server; people use their kubeconfigs"
+	noSignIn      = "Argo CD's sign-in stops with its server; people use their kubeconfigs, or the sign-in of Winch's dashboard"
 	impersonation = "application.sync.impersonation.enabled"
 )
 

@@ -51,7 +51,8 @@ func TestArgoCDsObjectsAndSettings(t *testing.T) {
 			"{list: {template: {spec: {source: {plugin: {}}}}}}], template: {spec: {sourceHydrator: {}}}"), []string{
 			"unsupported …spec.generators[0].scmProvider", "unsupported …spec.generators[1].matrix.generators[0].pullRequest.bitbucket",
 			"unsupported …spec.generators[2].list.template.spec.source.plugin", "unsupported …spec.template.spec.sourceHydrator"}},
-		"projects": {argoObject("AppProject", "roles: [{name: ci}], orphanedResources: {}, sourceRepos: ['[a']"), []string{
+		"roles": {argoObject("AppProject", "roles: [{name: dev, groups: [dev]}]"), []string{"differs …spec.roles"}},
+		"projects": {argoObject("AppProject", "roles: [{name: ci, jwtTokens: [{iat: 1}]}], orphanedResources: {}, sourceRepos: ['[a']"), []string{
 			"unsupported …spec.roles", "differs …spec.orphanedResources", "invalid …sourceRepos[0]"}},
 		"argocd-cm": {argoConfigMap("argocd-cm", "resource.customizations.health.a_B: lua, globalProjects: x, dex.config: HUSH, url: x, resource.exclusions: x, "+
 			"kustomize.buildOptions: --enable-helm, cluster.inClusterEnabled: 'false', brand.new: x, application.resourceTrackingMethod: smell"), []string{

@@ -80,6 +80,12 @@ func relay[T any](
 	defer stop()
 	items, ended := make(chan T), make(chan error, 1)
 	go func() {
+		// The server's own recovery cannot reach this goroutine.
+		defer func() {
+			if cause := recover(); cause != nil {
+				ended <- refusal(connect.CodeInternal, "internal error (%T)", cause)
+			}
+		}()
 		ended <- produce(ctx, func(item T) error {
 			select {
 			case items <- item:
