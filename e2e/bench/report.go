@@ -21,6 +21,8 @@ type row struct {
 
 	time      time.Duration
 	maxFloors float64
+	// maxTime is for what a person waits for, which a slow API server does not excuse.
+	maxTime time.Duration
 
 	requests    []controlplane.AuditEntry
 	maxRequests *int
@@ -39,6 +41,13 @@ func (r row) cells(floor time.Duration) []string {
 		measured = append(measured, fmt.Sprintf("%.3f floors (%.3f s)", floors, r.time.Seconds()))
 		target = append(target, fmt.Sprintf("%g floors", r.maxFloors))
 		if floors > r.maxFloors {
+			over = append(over, "time")
+		}
+	}
+	if r.maxTime > 0 {
+		measured = append(measured, fmt.Sprintf("%.3f s", r.time.Seconds()))
+		target = append(target, fmt.Sprintf("%g s", r.maxTime.Seconds()))
+		if r.time > r.maxTime {
 			over = append(over, "time")
 		}
 	}

@@ -22,6 +22,7 @@ func TestOnlyAMissedRequestCountFailsTheRun(t *testing.T) {
 		"none is allowed": {row{requests: two, maxRequests: new(0)}, true, "MISSED: requests"},
 		"in time":         {row{time: 3 * time.Second, maxFloors: 2}, false, "1.500 floors"},
 		"slow":            {row{time: 3 * time.Second, maxFloors: 1}, false, "MISSED: time"},
+		"slow to show":    {row{time: 1100 * time.Millisecond, maxTime: time.Second}, false, "MISSED: time"},
 		"large":           {row{mib: 201, maxMiB: 200}, false, "MISSED: memory"},
 	} {
 		var out strings.Builder

@@ -42,6 +42,7 @@ var workloads = []workload{
 	{"image-tags", false, (*bench).imageTags},
 	{"image-update", false, (*bench).imageUpdate},
 	{"events", false, (*bench).events},
+	{"dashboard", false, (*bench).dashboard},
 }
 
 // rowsOfEveryKind are measured with Applications too.
