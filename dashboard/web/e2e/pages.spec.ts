@@ -14,16 +14,17 @@ const pages: [address: string, shows: string | RegExp][] = [
   ["/clusters", /edge-ap.*Unreachable.*prod-eu.*Reachable/],
 ];
 
-for (const [address, shows] of pages) {
-  test(`${address} is accessible, and fits a phone`, async ({ page, visit }) => {
+test("each page is accessible, and fits a phone", async ({ page, visit }) => {
+  for (const [address, shows] of pages) {
+    await page.setViewportSize({ width: 1440, height: 900 });
     await visit("ada", address);
     await expect(page.getByRole("main")).toContainText(shows);
     await expectAccessible(page);
     await page.setViewportSize({ width: 375, height: 740 });
     await expect(page.locator(".graph")).toHaveCount(0);
-    await expect.poll(() => page.evaluate(() => document.documentElement.scrollWidth)).toBe(375);
-  });
-}
+    await expect.poll(() => page.evaluate(() => document.documentElement.scrollWidth), address).toBe(375);
+  }
+});
 
 test("the root cause leads to the failing pod's log, and the panel is kept in the address", async ({ page, visit }) => {
   await visit("vic", "/kustomization/shop/payments");
@@ -66,6 +67,18 @@ test("the dependency graph shows what waits on what, across kinds", async ({ pag
   await page.getByRole("button", { name: /receipts/ }).click();
   await expect(page.locator(".vertex strong")).toHaveText(["payments", "platform", "postgres", "receipts"]);
   await expect(page.locator(".react-flow .edge-blocks")).toHaveCount(1);
+  const left = async () => (await page.getByRole("button", { name: /receipts/ }).boundingBox())?.x ?? 0;
+  const fitted = await left();
+  await page.mouse.move(700, 250);
+  await page.mouse.down();
+  await page.mouse.move(600, 250, { steps: 2 });
+  await page.mouse.up();
+  await expect.poll(left).toBe(fitted - 100);
+  await page.mouse.wheel(100, 0);
+  await expect.poll(left).toBeLessThan(fitted - 100);
+  await page.getByRole("button", { name: "Fit to the window" }).click();
+  await expect.poll(left).toBe(fitted);
+
   await page.getByRole("link", { name: "List" }).click();
   await expect(row(page, "receipts").locator(".col-waits")).toHaveText("payments");
   await expect(row(page, "payments").locator(".col-needs")).toHaveText("postgres");

@@ -151,29 +151,33 @@ export default function Canvas({ vertices, chosen, onChoose }: CanvasProps) {
         <Button icon="fit" variant="plain" aria-label="Fit to the window" onClick={() => setMoved(undefined)} />
       </div>
       {viewport && (
-        <ReactFlow
-          nodes={nodes}
-          edges={edges}
-          nodeTypes={nodeTypes}
-          edgeTypes={edgeTypes}
-          viewport={viewport}
-          defaultViewport={viewport}
-          onMove={(event, to) => event && setMoved(to)}
-          minZoom={zooms.least}
-          maxZoom={zooms.most}
-          panOnScroll
-          zoomOnDoubleClick={false}
-          nodesDraggable={false}
-          nodesConnectable={false}
-          nodesFocusable={false}
-          edgesFocusable={false}
-          elementsSelectable={false}
-          disableKeyboardA11y
-          deleteKeyCode={null}
-          selectionKeyCode={null}
-          panActivationKeyCode={null}
-          defaultMarkerColor={null}
-        />
+        <div className="canvas-flow">
+          <ReactFlow
+            nodes={nodes}
+            edges={edges}
+            nodeTypes={nodeTypes}
+            edgeTypes={edgeTypes}
+            viewport={viewport}
+            defaultViewport={viewport}
+            onMove={(event, to) => event && setMoved(to)}
+            // The first turn of a wheel is reported only here.
+            onMoveStart={(event, to) => event?.type === "wheel" && setMoved(to)}
+            minZoom={zooms.least}
+            maxZoom={zooms.most}
+            panOnScroll
+            zoomOnDoubleClick={false}
+            nodesDraggable={false}
+            nodesConnectable={false}
+            nodesFocusable={false}
+            edgesFocusable={false}
+            elementsSelectable={false}
+            disableKeyboardA11y
+            deleteKeyCode={null}
+            selectionKeyCode={null}
+            panActivationKeyCode={null}
+            defaultMarkerColor={null}
+          />
+        </div>
       )}
     </div>
   );

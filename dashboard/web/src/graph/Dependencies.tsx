@@ -18,7 +18,7 @@ import { type Inlet, outlets, reach, upstream, urgency, type Vertex } from "./ve
 const lines = { dependency: "Is needed by", blocks: "Holds up", parent: "Made", source: "Is read by" };
 
 const legend = (
-  <ul className="legend card" aria-label="Lines, from left to right">
+  <ul className="legend" aria-label="Lines, from left to right">
     {Object.entries(lines).map(([name, label]) => (
       <li key={name}>
         <svg viewBox="0 0 24 6" aria-hidden="true">
