@@ -103,6 +103,12 @@ func (s *service) dial(ctx context.Context, pod string) (httpstream.Connection, 
 	var connection httpstream.Connection
 	dialled := make(chan error, 1)
 	go func() {
+		defer func() {
+			// No caller's recovery reaches this goroutine. The value may be secret.
+			if cause := recover(); cause != nil {
+				dialled <- fmt.Errorf("internal error (%T)", cause)
+			}
+		}()
 		var err error
 		connection, _, err = dialer.Dial(portforward.PortForwardProtocolV1Name)
 		dialled <- err

@@ -254,7 +254,13 @@ func (in *Inspector) prefetch(ctx context.Context, refs []Ref) {
 			}
 			slots <- struct{}{}
 			reads.Go(func() {
-				defer func() { <-slots }()
+				defer func() {
+					// No caller's recovery reaches this goroutine. The value may be secret.
+					if cause := recover(); cause != nil {
+						keep(ref, outcome{err: fmt.Errorf("internal error (%T)", cause)})
+					}
+					<-slots
+				}()
 				o, err := in.fetch(ctx, resource, ref)
 				keep(ref, outcome{o, err})
 			})

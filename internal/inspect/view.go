@@ -86,3 +86,11 @@ func (w *walk) quoterFor(ctx context.Context, o *object) quoter {
 		return fmt.Sprintf("(open %s for the message)", o.Ref)
 	}
 }
+
+// quoteLoose is for an object that was not reached through an applier. Within a view, it may be one of the applier's all the same.
+func (w *walk) quoteLoose(message string) string {
+	if w.view == nil || message == "" {
+		return message
+	}
+	return w.view.Quote(message)
+}

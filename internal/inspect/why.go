@@ -84,7 +84,7 @@ func (w *walk) explain(ctx context.Context, ref Ref, awaited bool) causes {
 		return becauseOfGap(ref, err)
 	}
 	if !o.IsWinch() {
-		return w.ofApplied(ctx, o, &health.Judge{}, verbatim)
+		return w.ofApplied(ctx, o, &health.Judge{}, w.quoteLoose)
 	}
 	w.trail = append(w.trail, step{ref, awaited})
 	found := w.ofWinch(ctx, o)
