@@ -52,6 +52,7 @@ type Item struct {
 // preview asks the engine for the differences in detail.
 func (s *Session) preview(ctx context.Context, r *Render, config apply.Config, request apply.PreviewRequest) ([]apply.Difference, error) {
 	config.Concurrency, config.Protected, request.Detail = concurrency, func(inventory.ID) string { return "" }, true
+	config.Policy.OverrideManagers = slices.Concat(config.Policy.OverrideManagers, s.OverrideManagers)
 	applier, err := apply.New(live.Blind(), config)
 	if err != nil {
 		return nil, err

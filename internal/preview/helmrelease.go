@@ -61,7 +61,7 @@ func (s *HelmRelease) client(ctx context.Context, place release.Place) (c *relea
 	hr := s.Wanted
 	config := release.Config{
 		Watcher: live.Blind(), Renderer: s.renderer, Owner: client.ObjectKeyFromObject(hr), Place: place, Judge: &health.Judge{},
-		Concurrency: concurrency, Protected: func(inventory.ID) string { return "" },
+		OverrideManagers: s.OverrideManagers, Concurrency: concurrency, Protected: func(inventory.ID) string { return "" },
 	}
 	if config.Ignore, err = plan.ParseIgnore(cmp.Or(hr.Spec.DriftDetection, &helmv2.DriftDetection{}).Ignore); err != nil {
 		return nil, fmt.Errorf("spec.driftDetection: %w", err)

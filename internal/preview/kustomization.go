@@ -56,7 +56,17 @@ func (s *Kustomization) Render(ctx context.Context) (*Render, error) {
 
 // RenderRollback implements Applier.
 func (s *Kustomization) RenderRollback(ctx context.Context, to meta.SyncRecord) (*Render, error) {
-	return s.renderArtifact(ctx, s.Wanted, to.Artifact)
+	rendered, err := s.renderArtifact(ctx, s.Wanted, to.Artifact)
+	if err == nil {
+		err = kustomization.PermitRollback(s.Wanted, to.Artifact, rendered.Digest)
+	} else if folder := kustomization.ForeignFolder(s.Wanted, to.Artifact); folder != "" && s.host != nil {
+		// The error may quote files that only the host may read.
+		err = fmt.Errorf("it came from another source (%s), and cannot be rendered with the present spec", folder)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return rendered, nil
 }
 
 func (s *Kustomization) source(ctx context.Context) (*source, error) {

@@ -33,6 +33,8 @@ type Applier interface {
 type Session struct {
 	// Warn tells the user of something that may make the result differ from the controller's.
 	Warn func(format string, args ...any)
+	// OverrideManagers is the controllers' --override-manager.
+	OverrideManagers []string
 
 	// config and api are nil without a cluster.
 	config   *rest.Config

@@ -48,11 +48,8 @@ func (h *host) Render(ctx context.Context, from meta.ArtifactReference, purpose 
 	if err != nil {
 		return nil, err
 	}
-	// The present spec.path may mean other files there, or a whole repository.
-	if folder := foreignFolder(k, from); folder != "" && purpose == delivery.ForRollback &&
-		!slices.ContainsFunc(k.Status.Syncs, func(op meta.SyncRecord) bool { return op.Digest == result.Digest }) {
-		return nil, retry(k, kustomizev1.BuildFailedReason,
-			fmt.Errorf("it came from another source (%s), and the present spec renders it differently", folder))
+	if err := spec.PermitRollback(k, from, result.Digest); err != nil && purpose == delivery.ForRollback {
+		return nil, retry(k, kustomizev1.BuildFailedReason, err)
 	}
 	if head := h.state.head; head != nil && head.Digest == result.Digest {
 		return head.Of(from), nil

@@ -5,9 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -18,13 +16,11 @@ import (
 
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
+	spec "github.com/winchcd/winch/internal/kustomization"
 	"github.com/winchcd/winch/internal/lifecycle"
 )
 
 const sourceIndex = "source"
-
-// sourceKinds are those that a Kustomization can name.
-var sourceKinds = []string{sourcev1.GitRepositoryKind, sourcev1.OCIRepositoryKind, sourcev1.BucketKind, sourcev1.ExternalArtifactKind}
 
 type sourceID struct {
 	kind string
@@ -36,17 +32,6 @@ func (id sourceID) String() string { return id.kind + "/" + id.NamespacedName.St
 func sourceOf(k *kustomization) sourceID {
 	ref := k.Spec.SourceRef
 	return sourceID{ref.Kind, types.NamespacedName{Namespace: cmp.Or(ref.Namespace, k.Namespace), Name: ref.Name}}
-}
-
-// foreignFolder returns where source-controller keeps an artifact, if that shows it not to be of k's present source.
-func foreignFolder(k *kustomization, artifact meta.ArtifactReference) string {
-	id, folder := sourceOf(k), path.Dir(artifact.Path)
-	kind, key, _ := strings.Cut(folder, "/")
-	if !slices.ContainsFunc(sourceKinds, func(known string) bool { return strings.EqualFold(known, kind) }) ||
-		(strings.EqualFold(id.kind, kind) && key == id.NamespacedName.String()) {
-		return ""
-	}
-	return folder
 }
 
 func indexSource(object client.Object) []string {
@@ -93,7 +78,7 @@ func (r *reconciler) readSource(ctx context.Context, id sourceID) (sourcev1.Sour
 	if found == nil {
 		return nil, fmt.Errorf("%q is not a kind of source", id.kind)
 	}
-	if !slices.Contains(sourceKinds, id.kind) {
+	if !slices.Contains(spec.SourceKinds, id.kind) {
 		// Only a generator can name it, which is not worth a cache.
 		reader = r.GetAPIReader()
 	}
@@ -101,7 +86,7 @@ func (r *reconciler) readSource(ctx context.Context, id sourceID) (sourcev1.Sour
 }
 
 func (r *reconciler) watchSources() (err error) {
-	for _, kind := range sourceKinds {
+	for _, kind := range spec.SourceKinds {
 		err = errors.Join(err, r.controller.Watch(sourcev1.NewSource(kind), r.consumersOf(kind)))
 	}
 	return err
