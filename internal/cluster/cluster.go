@@ -46,6 +46,22 @@ type Cluster struct {
 // Local connects to the cluster that the process belongs to.
 func Local(config *rest.Config) (*Cluster, error) { return connect(LocalID, config, 0) }
 
+// Remote connects to another cluster, outside any Pool.
+func Remote(config *rest.Config) (*Cluster, error) { return connectRemote(config, "") }
+
+func connectRemote(config *rest.Config, cloudName string) (*Cluster, error) {
+	name := "remote"
+	if server, err := url.Parse(config.Host); err == nil && server.Host != "" {
+		name = server.Host
+	}
+	c, err := connect(name, config, remoteTimeout)
+	if err != nil {
+		return nil, err
+	}
+	c.ID = fmt.Sprintf("%.8x", sha256.Sum256([]byte(cmp.Or(cloudName, serverOf(config.Host), config.Host))))
+	return c, nil
+}
+
 // IsLocal reports whether the cluster came from Local.
 func (c *Cluster) IsLocal() bool { return c.timeout == 0 }
 
@@ -86,6 +102,11 @@ func (c *Cluster) As(user string) (dynamic.Interface, error) {
 // MetadataAs is like As, for reading only the metadata of objects.
 func (c *Cluster) MetadataAs(user string) (metadata.Interface, error) {
 	return metadata.NewForConfigAndClient(c.config, c.httpAs(user))
+}
+
+// MetadataWatches is like Watches, for only the metadata of objects.
+func (c *Cluster) MetadataWatches() (metadata.Interface, error) {
+	return metadata.NewForConfigAndClient(c.config, httpClient(c.transport, 0))
 }
 
 func (c *Cluster) httpAs(user string) *http.Client {
@@ -140,18 +161,13 @@ func (p *Pool) acquire(key any, cloudName string, monitor *monitor, configure fu
 			return nil, nil, err
 		}
 		config.UserAgent, config.QPS, config.Burst = p.userAgent, remoteQPS, 2*remoteQPS
-		name := "remote"
-		if server, err := url.Parse(config.Host); err == nil && server.Host != "" {
-			name = server.Host
-		}
 		if monitor != nil {
 			config.Wrap(monitor.guard)
 		}
-		cluster, err := connect(name, config, remoteTimeout)
+		cluster, err := connectRemote(config, cloudName)
 		if err != nil {
 			return nil, nil, fmt.Errorf("the kubeconfig cannot be used: %w", err)
 		}
-		cluster.ID = fmt.Sprintf("%.8x", sha256.Sum256([]byte(cmp.Or(cloudName, serverOf(config.Host), config.Host))))
 		cluster.monitor = monitor
 		entry = &pooled{cluster: cluster}
 		p.clusters[key] = entry

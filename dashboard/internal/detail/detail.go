@@ -17,12 +17,8 @@ import (
 	"github.com/winchcd/winch/internal/render"
 )
 
-const (
-	// mostRenders bounds the previews that are under way, each of which holds a whole render in memory.
-	mostRenders = 4
-	// mostWatchesInAll bounds the watches of all who are looking. Past it, kinds are polled.
-	mostWatchesInAll = 2000
-)
+// mostWatchesInAll bounds the watches of all who are looking. Past it, kinds are polled.
+const mostWatchesInAll = 2000
 
 // Subject is an application that a user may read.
 type Subject struct {
@@ -48,8 +44,9 @@ type Reader struct {
 	options  Options
 	renderer *render.Renderer
 	// artifacts serves only what is downloaded with the dashboard's own rights.
-	artifacts        func() (*artifact.Store, error)
-	renders, watches chan struct{}
+	artifacts func() (*artifact.Store, error)
+	renders   *turns
+	watches   chan struct{}
 }
 
 // New makes no request.
@@ -58,7 +55,7 @@ func New(options Options) *Reader {
 	return &Reader{
 		options: options, renderer: render.New(options.Render),
 		artifacts: sync.OnceValues(func() (*artifact.Store, error) { return artifact.NewStore(options.Artifacts) }),
-		renders:   make(chan struct{}, mostRenders), watches: make(chan struct{}, mostWatchesInAll),
+		renders:   newTurns(), watches: make(chan struct{}, mostWatchesInAll),
 	}
 }
 

@@ -98,13 +98,56 @@ func TestALoanGivesADiff(t *testing.T) {
 	}
 }
 
+func TestARollbacksDiffDoesNotReadAnEarlierSourceWithTheNewPath(t *testing.T) {
+	f := newFixture(t, kindKs, configMap("a", "v: one"))
+	f.create("")
+	_, err := f.repo.Publish("Other teams", map[string]string{
+		"chart/templates/all.yaml": configMap("a", "v: two"), "theirs/all.yaml": configMap("b", "v: HUSH"), "broken/HUSH.yaml": "kind: [",
+	})
+	f.Must(err)
+	f.Patch("GitRepository", "app", "test", "metadata: {annotations: {reconcile.fluxcd.io/requestedAt: now}}")
+	f.Becomes("ConfigMap", "a", "two", "data", "v")
+	back := &pb.GetDiffRequest{}
+	testenv.Eventually(t, func() error {
+		syncs := f.describe().Delivery.Syncs
+		if len(syncs) == 0 || syncs[0].Artifact.Subject != "Other teams" {
+			return fmt.Errorf("want the commit's sync: %+v", syncs)
+		}
+		back.RollbackTo = syncs[0].ID
+		return nil
+	})
+
+	f.edit("sourceRef: {kind: GitRepository, name: other}")
+	f.Equal("the digest with the same path", f.diff(f.lent(), back).Digest, f.describe().Delivery.Syncs[0].Digest)
+	for _, path := range []string{"theirs", "broken"} {
+		f.edit("path: " + path)
+		_, err := f.Diff(t.Context(), f.lent(), back)
+		f.refused(err, connect.CodeFailedPrecondition, "another source (gitrepository/@ns@/app)", "!HUSH")
+	}
+}
+
+func TestADiffUndoesTheEditsOfAnOverriddenManager(t *testing.T) {
+	// An Application keeps a field that Git never held.
+	for _, kind := range []string{kindKs, kindHR} {
+		t.Run(kind, func(t *testing.T) {
+			f := newFixture(t, kind, configMap("a", "v: one"))
+			f.create("")
+			f.synced(1)
+			f.Patch("ConfigMap", "a", "legacy", "data: {extra: added}")
+			f.has(printed(f.diff(f.lent(), nil)), "!extra")
+			f.configure(Options{OverrideManagers: []string{"legacy"}})
+			f.has(printed(f.diff(f.lent(), nil)), "-  extra: added")
+		})
+	}
+}
+
 func TestARenderIsBounded(t *testing.T) {
 	f := newFixture(t, kindKs, configMap("a", "v: one"))
 	f.create("")
 	f.synced(1)
 	f.configure(Options{RenderTimeout: 10 * time.Millisecond})
 	for range mostRenders {
-		f.renders <- struct{}{}
+		f.renders.all <- struct{}{}
 	}
 	_, err := f.Diff(t.Context(), f.lent(), nil)
 	f.refused(err, connect.CodeDeadlineExceeded, "waiting for other renders", "--render-timeout")

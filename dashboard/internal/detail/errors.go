@@ -45,3 +45,10 @@ func forbidden(err error) error {
 		Status: metav1.StatusFailure, Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: err.Error(),
 	}}
 }
+
+// onPanic is deferred by each goroutine, which the server's own recovery cannot reach. The error omits the panic's value, which may be secret.
+func onPanic(report func(error)) {
+	if cause := recover(); cause != nil {
+		report(refusal(connect.CodeInternal, "internal error (%T)", cause))
+	}
+}

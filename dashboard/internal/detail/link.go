@@ -23,17 +23,17 @@ type link struct {
 }
 
 // newLink impersonates user, unless that is "". It makes no request.
-func newLink(config *rest.Config, user string) (l *link, err error) {
+func newLink(connect func(*rest.Config) (*cluster.Cluster, error), config *rest.Config, user string) (l *link, err error) {
 	l = &link{config: rest.CopyConfig(config)}
 	// A warning can quote a value that came from a Secret.
 	l.config.QPS, l.config.WarningHandler, l.config.WarningHandlerWithContext = -1, rest.NoWarnings{}, rest.NoWarnings{}
 	if user != "" {
 		l.config.Impersonate = rest.ImpersonationConfig{UserName: user}
 	}
-	if l.Cluster, err = cluster.Local(l.config); err != nil {
+	if l.Cluster, err = connect(l.config); err != nil {
 		return nil, err
 	}
-	l.metadata, err = l.MetadataAs("")
+	l.metadata, err = l.MetadataWatches()
 	return l, err
 }
 
@@ -57,6 +57,8 @@ func (l *link) scoped(ctx context.Context, ref inspect.Ref, version string) insp
 }
 
 func (l *link) get(ctx context.Context, ref inspect.Ref, version string) (*unstructured.Unstructured, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
 	resource, err := l.resourceOf(ctx, ref, version)
 	if err != nil {
 		return nil, err

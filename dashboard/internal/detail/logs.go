@@ -56,8 +56,9 @@ func (r *Reader) Logs(ctx context.Context, subject Subject, request *pb.FollowLo
 	}
 	lines, ended := make(chan string, defaultTail), make(chan error, 1)
 	go func() {
+		defer close(lines)
+		defer onPanic(func(err error) { ended <- err })
 		ended <- scan(ctx, body, lines)
-		close(lines)
 	}()
 	for first := range lines {
 		batch := gather(first, lines)
@@ -132,14 +133,28 @@ func (f *follower) learn(ctx context.Context, members []*node) error {
 		unknown = cmp.Or(unknown, v.unrendered)
 	}
 	if unknown != nil {
-		return fmt.Errorf("the log is withheld, since the application's secret values cannot be told: %w", unknown)
+		return logWithheld(unknown)
 	}
 	f.hidden.Merge(v.live(f.pod, nil).Hidden)
 	f.learntAt = time.Now()
 	return nil
 }
 
-// recheck precedes each batch. It learns the secrets again after a sync, and now and then for what changes them otherwise.
+// catchUp adds the values that a running sync has brought since learn. It spares the render that a hook's pod takes.
+func (f *follower) catchUp(ctx context.Context, now *scope) error {
+	v := now.veil(ctx, now.members(ctx, now.readStored(ctx)), ifNeeded)
+	if unknown := cmp.Or(v.unknown, v.unreadSecret); unknown != nil {
+		return logWithheld(unknown)
+	}
+	f.hidden.Merge(v.masker.Secrets())
+	return nil
+}
+
+func logWithheld(cause error) error {
+	return fmt.Errorf("the log is withheld, since the application's secret values cannot be told: %w", cause)
+}
+
+// recheck precedes each batch. It learns the secrets again during and after a sync, and now and then for what changes them otherwise.
 func (f *follower) recheck(ctx context.Context) error {
 	raw, err := f.inputs.get(ctx, f.app.Ref, f.raw.GroupVersionKind().Version)
 	if apierrors.IsNotFound(err) {
@@ -149,6 +164,9 @@ func (f *follower) recheck(ctx context.Context) error {
 	}
 	now := f.at(raw)
 	if now.epoch() == f.epoch() && time.Since(f.learntAt) < reconnectAfter {
+		if now.unsettled() {
+			return f.catchUp(ctx, now)
+		}
 		return nil
 	}
 	f.scope = now.connected(ctx)

@@ -46,6 +46,11 @@ func TestMain(m *testing.M) {
 		if err != nil {
 			return err
 		}
+		// InstalledRights takes a role to be named after its folder, and this one is not.
+		if err := e.Apply(context.Background(), []byte(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: winch-dashboard},
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: winch-dashboard}, subjects: [{kind: User, name: dashboard}]}`)); err != nil {
+			return err
+		}
 		if own, err = clientcmd.BuildConfigFromFlags("", kubeconfig); err != nil {
 			return err
 		}

@@ -105,6 +105,8 @@ type stored struct {
 }
 
 func (s *scope) readStored(ctx context.Context) (found stored) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
 	if s.app.Release != nil && s.unreachable == nil {
 		found.Contents, found.err = release.ReadContents(ctx, s.target.Cluster, release.CurrentPlace(s.app.Release))
 	}
@@ -113,6 +115,8 @@ func (s *scope) readStored(ctx context.Context) (found stored) {
 
 // members returns the application's objects and hooks, and those that a sync would create, in the order of applying. It reads none of them.
 func (s *scope) members(ctx context.Context, helm stored) []*node {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
 	status, found := s.app.Delivery, map[inspect.Ref]*node{}
 	add := func(set inventory.Set, role string, asRendered bool) {
 		for key, version := range set {
@@ -184,6 +188,8 @@ func (s *scope) differences() map[string]meta.ResourceDifference {
 // locate reads an object and its owners, and returns nil unless it is one of members or belongs to one.
 // It fails only if the reader may not tell, so that nothing is learnt of other objects.
 func (s *scope) locate(ctx context.Context, members []*node, ref inspect.Ref) (*node, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
 	find := func(ref inspect.Ref) *node {
 		n := &node{ref: ref, version: "v1", role: roleOwned, via: s.target}
 		if at := slices.IndexFunc(members, func(member *node) bool { return member.ref == ref }); at >= 0 {
@@ -216,5 +222,5 @@ func (s *scope) locate(ctx context.Context, members []*node, ref inspect.Ref) (*
 			return found, nil
 		}
 	}
-	return nil, nil
+	return nil, ctx.Err()
 }

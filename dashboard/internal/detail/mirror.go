@@ -154,7 +154,15 @@ func (m *mirror) read(ctx context.Context, nodes ...*node) {
 	}
 	var all sync.WaitGroup
 	for s, group := range wanted {
-		all.Go(func() { m.readShelf(ctx, s, group) })
+		all.Go(func() {
+			defer onPanic(func(err error) {
+				s.err = err
+				for _, n := range group {
+					n.Reading = inspect.Reading{Err: err}
+				}
+			})
+			m.readShelf(ctx, s, group)
+		})
 	}
 	all.Wait()
 }
@@ -181,8 +189,9 @@ func (m *mirror) readShelf(ctx context.Context, s *shelf, nodes []*node) {
 		for _, n := range unread {
 			m.reads <- struct{}{}
 			all.Go(func() {
+				defer func() { <-m.reads }()
+				defer onPanic(func(err error) { n.Err = err })
 				n.Object, n.Err = s.get(ctx, n.ref.Name)
-				<-m.reads
 			})
 		}
 		all.Wait()
@@ -244,7 +253,10 @@ func (m *mirror) index(ctx context.Context, aisles []aisle) (shelves []*shelf) {
 	for _, at := range aisles {
 		s := m.shelf(at, "v1")
 		if shelves = append(shelves, s); s.owners == nil && s.unlisted == nil {
-			all.Go(func() { m.limited(func() { m.listOwners(ctx, s) }) })
+			all.Go(func() {
+				defer onPanic(func(err error) { s.err, s.unlisted = err, err })
+				m.limited(func() { m.listOwners(ctx, s) })
+			})
 		}
 	}
 	all.Wait()

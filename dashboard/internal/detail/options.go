@@ -30,6 +30,7 @@ type Options struct {
 	ExternalArtifacts   bool
 	LenientSubstitution bool
 	AgeSecret           types.NamespacedName
+	OverrideManagers    []string
 	Helm                helmrelease.Options
 
 	Render        render.Options
@@ -45,6 +46,7 @@ func (o *Options) BindFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.DefaultServiceAccount, "default-service-account", "", "The controllers' flag: the ServiceAccount of an application that names none.")
 	flags.BoolVar(&o.NoCrossNamespaceRefs, "no-cross-namespace-refs", false, "The controllers' flag: refuse a reference to a source in another namespace.")
 	flags.BoolVar(&o.LenientSubstitution, "lenient-substitution", false, "Make undefined variables empty, as kustomize-controller does with StrictPostBuildSubstitutions=false.")
+	flags.StringArrayVar(&o.OverrideManagers, "override-manager", nil, "The controllers' flag: a field manager, by prefix, whose edits are undone as kubectl's are. Repeatable.")
 	flags.Func("sops-age-secret", "kustomize-controller's flag: the Secret with age keys for Kustomizations that name none, as NAMESPACE/NAME.", o.setAgeSecret)
 	flags.Func("feature-gates", "The controllers' "+strings.Join(slices.Sorted(maps.Keys(o.gates())), ", ")+", as NAME=true,...", o.setGates)
 	flags.DurationVar(&o.RenderTimeout, "render-timeout", defaultRenderTimeout, "How long a render and its comparison may take, including the wait for a turn.")

@@ -61,11 +61,11 @@ type destination struct {
 // open fails only if the subject's configurations are of no use.
 func (r *Reader) open(ctx context.Context, subject Subject) (s *scope, err error) {
 	s = &scope{Reader: r, lent: subject.Own != nil}
-	if s.viewer, err = newLink(subject.Viewer, ""); err != nil {
+	if s.viewer, err = newLink(cluster.Local, subject.Viewer, ""); err != nil {
 		return nil, err
 	}
 	if s.inputs = s.viewer; s.lent {
-		if s.inputs, err = newLink(subject.Own, ""); err != nil {
+		if s.inputs, err = newLink(cluster.Local, subject.Own, ""); err != nil {
 			return nil, err
 		}
 	}
@@ -120,8 +120,9 @@ func (s *scope) connect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	connect := cluster.Local
 	if s.remote {
-		config.UserAgent = s.inputs.config.UserAgent
+		connect, config.UserAgent = cluster.Remote, s.inputs.config.UserAgent
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, probeTimeout)
 		defer cancel()
@@ -132,7 +133,7 @@ func (s *scope) connect(ctx context.Context) error {
 		// The process may be able to impersonate an account that the user may not.
 		user = ""
 	}
-	if s.target, err = newLink(config, user); err != nil {
+	if s.target, err = newLink(connect, config, user); err != nil {
 		return err
 	}
 	if _, err = s.target.ResolveAny(ctx, schema.GroupVersionKind{Kind: "Namespace"}); err != nil {

@@ -27,13 +27,12 @@ type session struct {
 func (s *scope) takeTurn(ctx context.Context) (_ context.Context, done func(), _ error) {
 	late := fmt.Errorf("the render took more than %s (--render-timeout): %w", s.options.RenderTimeout, context.DeadlineExceeded)
 	ctx, cancel := context.WithTimeoutCause(ctx, s.options.RenderTimeout, late)
-	select {
-	case s.renders <- struct{}{}:
-		return ctx, func() { cancel(); <-s.renders }, nil
-	case <-ctx.Done():
-		defer cancel()
-		return nil, nil, fmt.Errorf("waiting for other renders: %w", context.Cause(ctx))
+	release, err := s.renders.take(ctx, s.app.Namespace)
+	if err != nil {
+		cancel()
+		return nil, nil, fmt.Errorf("waiting for other renders: %w", err)
 	}
+	return ctx, func() { cancel(); release() }, nil
 }
 
 // newSession renders a chart afresh, with its hooks and CRDs, if whole is set. That cannot be compared.
@@ -57,6 +56,7 @@ func (s *scope) newSession(ctx context.Context, whole bool) (*session, error) {
 	default:
 		return nil, errors.New("the application cannot be decoded")
 	}
+	inner.OverrideManagers = s.options.OverrideManagers
 	inner.Warn = func(format string, args ...any) {
 		opened.warnings = append(opened.warnings, tidy(fmt.Sprintf(format, args...)))
 	}

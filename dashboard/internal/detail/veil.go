@@ -66,6 +66,12 @@ func (s *scope) epoch() epoch {
 	return now
 }
 
+// unsettled reports whether secret values may arrive within one epoch: a running sync stores a Helm revision, or
+// writes Secrets, at a moment that status does not tell. What is known from a render is known ahead of that.
+func (s *scope) unsettled() bool {
+	return s.epoch().result == meta.ResultRunning && !preview.HasSecretInputs(s.kustomization)
+}
+
 func (s *scope) veil(ctx context.Context, members []*node, how effort) *veil {
 	v := &veil{made: time.Now()}
 	secrets, unread := s.liveSecrets(ctx, members)
@@ -78,6 +84,10 @@ func (s *scope) veil(ctx context.Context, members []*node, how effort) *veil {
 		}
 		defer done()
 		ctx = bounded
+	} else {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, readTimeout)
+		defer cancel()
 	}
 	opened, err := s.newSession(ctx, how == withHooks)
 	if err != nil {
@@ -116,7 +126,8 @@ func (s *scope) liveSecrets(ctx context.Context, members []*node) (secrets []dif
 		if n.ref.GroupKind() != secretKind || s.reach(n.ref) != nil {
 			continue
 		}
-		reads.Go(func() error {
+		reads.Go(func() (err error) {
+			defer onPanic(func(failed error) { err = failed })
 			secret, err := s.target.get(ctx, n.ref, "v1")
 			if inspect.GapOf(err) == inspect.Missing {
 				return nil

@@ -98,9 +98,7 @@ func (w *watcher) refresh(ctx context.Context) error {
 		w.scope, w.connectedAt, w.helmAt = w.scope.connected(ctx), time.Now(), ""
 	}
 	if version := self.Object.GetResourceVersion(); version != w.helmAt {
-		bounded, cancel := context.WithTimeout(ctx, readTimeout)
-		defer cancel()
-		w.helm, w.helmAt = w.scope.readStored(bounded), version
+		w.helm, w.helmAt = w.scope.readStored(ctx), version
 	}
 	w.tree = w.scope.grow(ctx, w.mirror, w.helm)
 	w.mirror.sweep()
@@ -115,8 +113,11 @@ func (w *watcher) explain(ctx context.Context, wait time.Duration) {
 	t, result := w.tree, make(chan *findings, 1)
 	w.explained, w.explaining = t, result
 	go func() {
+		defer onPanic(func(err error) {
+			result <- &findings{warnings: []string{"The causes of its trouble are not known: " + err.Error()}}
+		})
 		result <- t.explain(ctx, func() *veil {
-			if now := t.epoch(); w.veil == nil || now != w.veiledAs || time.Since(w.veil.made) > reconnectAfter {
+			if now := t.epoch(); w.veil == nil || now != w.veiledAs || t.unsettled() || time.Since(w.veil.made) > reconnectAfter {
 				w.veil, w.veiledAs = t.veil(ctx, t.members, ifNeeded), now
 			}
 			return w.veil
