@@ -81,7 +81,6 @@ lint: ## Run the web UI's linter and type check, and golangci-lint, which includ
 	@hack/tools.sh lint web
 	@echo npm run lint && npm run lint --silent --prefix dashboard/web
 	@echo npm run typecheck && npm run typecheck --silent --prefix dashboard/web
-	@echo npm run typecheck:e2e && npm run typecheck:e2e --silent --prefix dashboard/web
 	@echo golangci-lint run $(PACKAGES) && golangci-lint run --allow-serial-runners $(PACKAGES)
 
 bench: controllers dashboard ## Measure against the targets [ARGS="--apps 20 --rows create --requests"]

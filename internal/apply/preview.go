@@ -23,6 +23,8 @@ type PreviewRequest struct {
 	Inventory inventory.Set
 	Prune     bool
 	Force     bool
+	// Confirmed says that the sync would confirm the deletions that ask for it.
+	Confirmed bool
 	// Healing says that the render was applied before, so fields that a heal leaves to others do not differ.
 	Healing bool
 	// Detail asks for the objects themselves, and reads those that would be pruned.
@@ -74,7 +76,7 @@ func (a *Applier) Preview(ctx context.Context, request PreviewRequest) ([]Differ
 	if !request.Prune {
 		return differences, nil
 	}
-	prunes, err := a.previewPrune(ctx, request.Inventory.Without(wanted), request.Detail)
+	prunes, err := a.previewPrune(ctx, request.Inventory.Without(wanted), request.Detail, request.Confirmed)
 	return append(differences, prunes...), err
 }
 
@@ -142,7 +144,7 @@ func (a *Applier) previewOne(ctx context.Context, s *step, coming map[any]bool, 
 	s.verdict.difference, s.verdict.stale = d, err != nil
 }
 
-func (a *Applier) previewPrune(ctx context.Context, stale inventory.Set, detail bool) ([]Difference, error) {
+func (a *Applier) previewPrune(ctx context.Context, stale inventory.Set, detail, confirmed bool) ([]Difference, error) {
 	removals, err := parseRemovals(stale)
 	wanted := indexWanted(a.previews)
 	if err == nil && detail {
@@ -157,7 +159,7 @@ func (a *Applier) previewPrune(ctx context.Context, stale inventory.Set, detail 
 			if r.live == nil || plan.IsHook(r.live) || a.Policy.RemovalOf(r.live, false) >= plan.Spared {
 				continue
 			}
-			d.Message = a.whyKept(r, PruneRequest{}, wanted)
+			d.Message = a.whyKept(r, PruneRequest{Confirmed: confirmed}, wanted)
 		}
 		prunes = append(prunes, d)
 	}

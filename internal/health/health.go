@@ -116,6 +116,8 @@ func (j *Judge) verdict(object *unstructured.Unstructured, kind schema.GroupKind
 		return j.instead(object)
 	case tests != nil:
 		return byExpressions(object, tests)
+	case kind == jobKind && object.GetAnnotations()[meta.HookAnnotation] != "":
+		return ofJobRun(object)
 	case kind == jobKind:
 		return ofJob(object)
 	case kind == podKind && object.GetAnnotations()[meta.HookAnnotation] != "":

@@ -164,7 +164,7 @@ func (s *Kustomization) Compare(ctx context.Context, r *Render, prune bool) (*Co
 	}
 	applied := lastApplied(k.Status.Syncs)
 	differences, err := s.preview(ctx, r, apply.Config{Cluster: target, Policy: policy}, apply.PreviewRequest{
-		Manifests: r.Manifests, Inventory: inventory.FromStatus(k.Status.Inventory), Prune: prune || k.Spec.Prune, Force: k.Spec.Force,
+		Manifests: r.Manifests, Inventory: inventory.FromStatus(k.Status.Inventory), Prune: prune || k.Spec.Prune, Force: k.Spec.Force, Confirmed: prune,
 		Healing: applied != nil && applied.Digest == r.Digest,
 	})
 	if err != nil {

@@ -16,7 +16,3 @@ labels:
       app.kubernetes.io/component: dashboard
       app.kubernetes.io/part-of: winch
     includeTemplates: true
-patches:
-  # Another program may have a ClusterRole named "dashboard", whose holders would gain these rights.
-  - target: {kind: ClusterRole, name: dashboard}
-    patch: '- {op: replace, path: /metadata/name, value: winch-dashboard}'

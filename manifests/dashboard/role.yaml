@@ -1,7 +1,7 @@
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: dashboard
+  name: winch-dashboard
 rules:
   - apiGroups:
       - source.toolkit.fluxcd.io

@@ -118,7 +118,10 @@ func (s *scope) differencesIn(c *preview.Comparison, newest bool) (all []*pb.Dif
 		for _, pointer := range item.Fields {
 			d.Fields = append(d.Fields, tidy(pointer))
 		}
-		if said, found := recorded[item.ID.Key()]; found && newest && delivery.IsDrift(said) {
+		// Helm's note on a prune says how it goes, and the others' why it does not.
+		prunes := item.Kind == meta.DifferencePrune
+		d.Kept = prunes && item.Note != "" && s.app.Release == nil
+		if said, found := recorded[item.ID.Key()]; found && newest && delivery.IsDrift(said) && !prunes {
 			d.Kind, d.Manager, d.Time = string(said.Difference), cmp.Or(said.Manager, d.Manager), cmp.Or(view.Time(said.Time), d.Time)
 		}
 		all = append(all, d)

@@ -141,6 +141,28 @@ func TestADiffUndoesTheEditsOfAnOverriddenManager(t *testing.T) {
 	}
 }
 
+func TestADiffSaysWhichPrunesWouldHappen(t *testing.T) {
+	f := newFixture(t, kindKs, configMap("a", "v: first")+configMap("b", "v: first")+
+		configMap("asks, annotations: {argocd.argoproj.io/sync-options: Prune=confirm} ", "v: first"))
+	f.create("")
+	f.synced(1)
+	f.hold()
+	f.edit("sync: {selfHeal: false}")
+	testenv.Eventually(t, func() error { return testenv.Want(f.describe().Ready != nil, "the spec to be seen") })
+	f.Patch("ConfigMap", "b", "by-hand", "data: {v: edited}")
+	testenv.Eventually(t, func() error {
+		return testenv.Want(len(f.describe().Delivery.Sync.Resources) == 1, "the drift in status")
+	})
+	f.commit(configMap("a", "v: first"))
+	for prune, want := range map[bool]string{false: "Prune asks true, Prune b false", true: "Prune asks false, Prune b false"} {
+		var got []string
+		for _, d := range f.diff(f.lent(), &pb.GetDiffRequest{Prune: prune}).Differences {
+			got = append(got, fmt.Sprintf("%s %s %t", d.Kind, d.Ref.Name, d.Kept))
+		}
+		f.Equal(fmt.Sprint("what is kept with prune=", prune), strings.Join(got, ", "), want)
+	}
+}
+
 func TestARenderIsBounded(t *testing.T) {
 	f := newFixture(t, kindKs, configMap("a", "v: one"))
 	f.create("")

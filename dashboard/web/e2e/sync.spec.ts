@@ -98,3 +98,20 @@ test("a dry run shows the API server's refusal, and a sync takes only the chosen
   await page.getByRole("link", { name: "History" }).click();
   await expect(page.getByRole("row").nth(1)).toContainText("Manual, with prune, some objects");
 });
+
+test("a HelmRelease is rolled back to what Helm stored", async ({ page, visit }) => {
+  await visit("ada", "/helmrelease/platform/ingress");
+  const labels = () => kubectl("-n", "platform", "get", "deployment", "ingress", "-o", "jsonpath={.metadata.labels}");
+  const patch = { spec: { commonMetadata: { labels: { tier: "edge" } } } };
+  kubectl("-n", "platform", "patch", "helmrelease", "ingress", "--type=merge", "-p", JSON.stringify(patch));
+  await page.getByRole("link", { name: "History" }).click();
+  await expect(row(page, "#2")).toContainText("Succeeded");
+  expect(labels()).toContain("edge");
+
+  await row(page, "#1").getByRole("button", { name: "Roll back" }).click();
+  const dialog = page.getByRole("dialog");
+  await expect(dialog.getByRole("article", { name: "Deployment platform/ingress" })).toContainText("tier: edge");
+  await dialog.getByRole("button", { name: "Roll back" }).click();
+  await expect(outcome(page)).toContainText(/Succeeded.*Approved by ada/);
+  expect(labels()).not.toContain("edge");
+});

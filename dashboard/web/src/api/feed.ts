@@ -4,6 +4,8 @@ import { isRefusal } from "./client";
 
 // The server sends a sign of life every fifteen seconds.
 const longestSilence = 40_000;
+// A stream that breaks sooner than this has not recovered.
+const shortestRun = 5_000;
 const firstDelay = 500;
 const longestDelay = 10_000;
 
@@ -112,9 +114,14 @@ export class Feed<Message, T> implements Readable<FeedState<T>> {
   async #read() {
     const attempt = new AbortController();
     this.#attempt = attempt;
+    let openedAt: number | undefined;
+    const fail = (error: ConnectError) => {
+      if (openedAt !== undefined && Date.now() - openedAt > shortestRun) this.#failures = 0;
+      this.#fail(error);
+    };
     const giveUp = () => {
       attempt.abort();
-      this.#fail(new ConnectError("The dashboard's server has gone silent.", Code.Unavailable));
+      fail(new ConnectError("The dashboard's server has gone silent.", Code.Unavailable));
     };
     try {
       let first = true;
@@ -122,8 +129,8 @@ export class Feed<Message, T> implements Readable<FeedState<T>> {
       for await (const message of this.#source.open(attempt.signal)) {
         if (attempt.signal.aborted) return;
         this.#after(longestSilence, giveUp);
-        this.#failures = 0;
         this.heardAt = Date.now();
+        openedAt ??= this.heardAt;
         this.#set({ status: "live", data: this.#source.fold(this.get().data, message, first) });
         first = false;
       }
@@ -132,7 +139,7 @@ export class Feed<Message, T> implements Readable<FeedState<T>> {
       clearTimeout(this.#timer);
       this.#set({ status: "finished", data: this.get().data });
     } catch (error) {
-      if (!attempt.signal.aborted) this.#fail(ConnectError.from(error));
+      if (!attempt.signal.aborted) fail(ConnectError.from(error));
     }
   }
 

@@ -48,6 +48,16 @@ export function startSession() {
   void loadSession();
   // An address that differs only in its token loads no page.
   addEventListener("hashchange", () => takeToken() && void loadSession());
+  document.addEventListener("visibilitychange", followUser);
+  addEventListener("focus", followUser);
+}
+
+/** Someone else may have signed in from another tab, and would act under this one's name. */
+async function followUser() {
+  const shown = session.get().answer?.user;
+  if (!shown || document.hidden) return;
+  const now = await api.getSession({}).catch(() => undefined);
+  if (now?.user && now.user.name !== shown.name) location.reload();
 }
 
 /** Returns what went wrong. Otherwise it loads the page again, so that nothing is left of an earlier user's. */

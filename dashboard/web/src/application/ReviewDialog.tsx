@@ -50,8 +50,9 @@ export function ReviewDialog({ app, detail, rollbackTo, onRequested, onClose }: 
     (blind
       ? { revision: basis.app.targetRevision, digest: basis.app.targetDigest, generation: basis.app.generation }
       : undefined);
-  // An empty digest would mean the newest render, and an empty list every object.
-  const approvable = !read.loading && Boolean(pin?.digest) && (!partial || chosen.length > 0);
+  // An empty digest would mean the newest render, and an empty list every object. Helm returns to what it stored, which has no digest.
+  const pinned = isRelease && rollbackTo ? pin !== undefined : Boolean(pin?.digest);
+  const approvable = !read.loading && pinned && (!partial || chosen.length > 0);
 
   function compare(asDryRun: boolean) {
     setBasis({ app, differences: detail.differences });
@@ -60,8 +61,13 @@ export function ReviewDialog({ app, detail, rollbackTo, onRequested, onClose }: 
   }
 
   function choose(ids: string[], on: boolean) {
-    const next = withItems(new Set(chosen.map((each) => each.id)), ids, on);
-    setChoice(differences.every((each) => next.has(each.id)) ? undefined : next);
+    setChoice(withItems(new Set(chosen.map((each) => each.id)), ids, on));
+  }
+
+  // A new round, since an earlier answer to the same question must not pass for the one that is on its way.
+  function choosePrune(on: boolean) {
+    setPrune(on);
+    compare(dryRun);
   }
 
   async function approve() {
@@ -75,16 +81,17 @@ export function ReviewDialog({ app, detail, rollbackTo, onRequested, onClose }: 
   }
 
   const choosable = !rollbackTo && !isRelease;
-  const deletions = chosen.filter((each) => each.kind === "Prune").length;
+  const changing = chosen.filter((each) => !each.kept);
+  const deletions = changing.filter((each) => each.kind === "Prune").length;
   const verb = rollbackTo ? "Roll back" : partial ? `Sync ${counted(chosen.length, "object")}` : "Approve and sync";
   const footer = (
     <>
       <WriteFailure error={write.error} />
       <span className="lead">
         {!(isRelease && rollbackTo) && (
-          <Check checked={prune} disabled={write.busy} onChange={setPrune}>
+          <Check checked={prune} disabled={write.busy} onChange={choosePrune}>
             <span>
-              Prune <span className="muted">what has left the source, even if the spec would keep it</span>
+              Prune <span className="muted">what has left the source, even if the spec turns that off</span>
             </span>
           </Check>
         )}
@@ -158,7 +165,7 @@ export function ReviewDialog({ app, detail, rollbackTo, onRequested, onClose }: 
                 </Check>
               )}
               <span className="muted push">
-                {counted(chosen.length, "object")} to change{deletions > 0 && `, ${deletions} of them to prune`}
+                {counted(changing.length, "object")} to change{deletions > 0 && `, ${deletions} of them to prune`}
               </span>
             </div>
           )}
