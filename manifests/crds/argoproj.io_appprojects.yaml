@@ -192,8 +192,8 @@ spec:
                   whose Secret names this project.
                 type: boolean
               roles:
-                description: Roles grant access to the project's Applications. The
-                  controller does not read them.
+                description: Roles grant access to the project's Applications. Only
+                  the dashboard reads them.
                 items:
                   description: ProjectRole is a set of rights within the project.
                   properties:

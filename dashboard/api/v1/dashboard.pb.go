@@ -1604,7 +1604,9 @@ type Difference struct {
 	// The rest is set only by GetDiff. problem is the API server's refusal of the dry run.
 	Problem string `protobuf:"bytes,9,opt,name=problem,proto3" json:"problem,omitempty"`
 	// The hunks of a unified diff from live to desired YAML. Each line starts with "@@", "-", "+" or a space.
-	Lines         []string `protobuf:"bytes,10,rep,name=lines,proto3" json:"lines,omitempty"`
+	Lines []string `protobuf:"bytes,10,rep,name=lines,proto3" json:"lines,omitempty"`
+	// True for a Prune that this sync would not carry out. message says why.
+	Kept          bool `protobuf:"varint,11,opt,name=kept,proto3" json:"kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1707,6 +1709,13 @@ func (x *Difference) GetLines() []string {
 		return x.Lines
 	}
 	return nil
+}
+
+func (x *Difference) GetKept() bool {
+	if x != nil {
+		return x.Kept
+	}
+	return false
 }
 
 type GetResourceRequest struct {
@@ -3283,7 +3292,7 @@ const file_dashboard_proto_rawDesc = "" +
 	"\x03ref\x18\x01 \x01(\v2\x17.winch.dashboard.v1.RefR\x03ref\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x16\n" +
 	"\x06result\x18\x03 \x01(\tR\x06result\x12\x18\n" +
-	"\amessage\x18\x04 \x01(\tR\amessage\"\x9f\x02\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\"\xb3\x02\n" +
 	"\n" +
 	"Difference\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12)\n" +
@@ -3296,7 +3305,8 @@ const file_dashboard_proto_rawDesc = "" +
 	"\amessage\x18\b \x01(\tR\amessage\x12\x18\n" +
 	"\aproblem\x18\t \x01(\tR\aproblem\x12\x14\n" +
 	"\x05lines\x18\n" +
-	" \x03(\tR\x05lines\"\x84\x01\n" +
+	" \x03(\tR\x05lines\x12\x12\n" +
+	"\x04kept\x18\v \x01(\bR\x04kept\"\x84\x01\n" +
 	"\x12GetResourceRequest\x129\n" +
 	"\vapplication\x18\x01 \x01(\v2\x17.winch.dashboard.v1.RefR\vapplication\x123\n" +
 	"\bresource\x18\x02 \x01(\v2\x17.winch.dashboard.v1.RefR\bresource\"\xe9\x01\n" +
