@@ -104,9 +104,9 @@ test("a HelmRelease is rolled back to what Helm stored", async ({ page, visit })
   const labels = () => kubectl("-n", "platform", "get", "deployment", "ingress", "-o", "jsonpath={.metadata.labels}");
   const patch = { spec: { commonMetadata: { labels: { tier: "edge" } } } };
   kubectl("-n", "platform", "patch", "helmrelease", "ingress", "--type=merge", "-p", JSON.stringify(patch));
+  await expect.poll(labels).toContain("edge");
+  kubectl("-n", "platform", "wait", "helmrelease/ingress", "--for=condition=Ready");
   await page.getByRole("link", { name: "History" }).click();
-  await expect(row(page, "#2")).toContainText("Succeeded");
-  expect(labels()).toContain("edge");
 
   await row(page, "#1").getByRole("button", { name: "Roll back" }).click();
   const dialog = page.getByRole("dialog");

@@ -74,6 +74,8 @@ export const test = base.extend<Fixtures>({
 
 /** Checks the page as it stands, in both themes. */
 export async function expectAccessible(page: Page) {
+  // It fades in, and has no contrast half-way.
+  await expect(page.locator(".loading")).toHaveCount(0);
   for (const colorScheme of ["light", "dark"] as const) {
     await page.emulateMedia({ colorScheme });
     const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] });
