@@ -58,7 +58,7 @@ func (a *app) serveUI(ctx context.Context, options dashboard.Options) (err error
 		return fmt.Errorf("--port %d: %w\nchoose another, or leave --port out for any that is free", options.Port, failed.Err)
 	}
 	if started && ctx.Err() != nil {
-		return nil
+		return nil //nolint:nilerr // An interrupt is how it is meant to end.
 	}
 	return err
 }

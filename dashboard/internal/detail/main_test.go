@@ -314,11 +314,11 @@ func outline(v *View) string {
 		out.WriteString(strings.Join(strings.Fields(strings.Join(words, " ")), " ") + "\n")
 	}
 	for _, n := range v.Nodes {
-		var parents string
+		var parents strings.Builder
 		for _, id := range n.Parents {
-			parents += kindOf[id] + ">"
+			parents.WriteString(kindOf[id] + ">")
 		}
-		line(n.Role, parents+n.Ref.Kind, n.Ref.Name, n.Sync, n.Health, n.Gap, n.Summary, n.Message)
+		line(n.Role, parents.String()+n.Ref.Kind, n.Ref.Name, n.Sync, n.Health, n.Gap, n.Summary, n.Message)
 	}
 	for _, c := range v.Causes {
 		line("cause", c.Severity, c.Reason, c.Object.Kind, c.Object.Name, c.Message)

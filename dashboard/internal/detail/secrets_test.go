@@ -28,12 +28,13 @@ func secret(name, value string) string {
 func (f *fixture) keepsQuiet(subject Subject) string {
 	f.Helper()
 	seen := f.look(subject)
-	all := outline(seen)
+	var objects strings.Builder
 	for _, n := range seen.Nodes {
 		response, err := f.Resource(f.Context(), subject, n.Ref)
-		all += fmt.Sprintf("--- %s\n%s%s%s\n%s\n%v %s\n%v\n", n.Id, response.GetLiveYaml(), response.GetDesiredYaml(),
+		fmt.Fprintf(&objects, "--- %s\n%s%s%s\n%s\n%v %s\n%v\n", n.Id, response.GetLiveYaml(), response.GetDesiredYaml(),
 			response.GetLiveNote(), response.GetDesiredNote(), response.GetEvents(), response.GetEventsNote(), err)
 	}
+	all := outline(seen) + objects.String()
 	if response, err := f.Diff(f.Context(), subject, &pb.GetDiffRequest{Prune: true}); err != nil {
 		all += err.Error()
 	} else {

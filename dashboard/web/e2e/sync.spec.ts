@@ -103,7 +103,9 @@ test("a HelmRelease is rolled back to what Helm stored", async ({ page, visit })
   await visit("ada", "/helmrelease/platform/ingress");
   const labels = () => kubectl("-n", "platform", "get", "deployment", "ingress", "-o", "jsonpath={.metadata.labels}");
   const patch = { spec: { commonMetadata: { labels: { tier: "edge" } } } };
-  kubectl("-n", "platform", "patch", "helmrelease", "ingress", "--type=merge", "-p", JSON.stringify(patch));
+  // The release's Kustomization would undo an edit in kubectl's own name.
+  const edit = ["--field-manager=autoscaler", "--type=merge", "-p", JSON.stringify(patch)];
+  kubectl("-n", "platform", "patch", "helmrelease", "ingress", ...edit);
   await expect.poll(labels).toContain("edge");
   kubectl("-n", "platform", "wait", "helmrelease/ingress", "--for=condition=Ready");
   await page.getByRole("link", { name: "History" }).click();
