@@ -136,7 +136,7 @@ func TestInquiriesNameMistakes(t *testing.T) {
 		"tree ks absent":      "Kustomization NS/absent does not exist: `winch get kustomization -A`",
 		"why hr/absent":       "HelmRelease NS/absent does not exist",
 		"trace deploy/absent": "`kubectl get deployment.apps -A`",
-		"why widget a":        `no kind "widget"`,
+		"why gizmoid a":       `no kind "gizmoid"`,
 		"trace a --kind Deployment --api-version batch/v1": `no kind "batch/v1 Deployment"`,
 	} {
 		s.answers(line, exitFailure, text)

@@ -57,6 +57,8 @@ func newCheckout(t *testing.T) string {
 	}
 	check(t, os.CopyFS(root, tree))
 	check(t, os.CopyFS(filepath.Join(root, "hack"), os.DirFS("..")))
+	// This checkout has no pages to build. hack/test-packages.sh installs the real ones.
+	check(t, os.WriteFile(filepath.Join(root, "hack", "ui.sh"), []byte("#!/bin/sh\n"), 0o600))
 	return root
 }
 

@@ -154,7 +154,7 @@ func TestADiffSaysWhichPrunesWouldHappen(t *testing.T) {
 		return testenv.Want(len(f.describe().Delivery.Sync.Resources) == 1, "the drift in status")
 	})
 	f.commit(configMap("a", "v: first"))
-	for prune, want := range map[bool]string{false: "Prune asks true, Prune b false", true: "Prune asks false, Prune b false"} {
+	for prune, want := range map[bool]string{false: "Prune b false, Prune asks true", true: "Prune b false, Prune asks false"} {
 		var got []string
 		for _, d := range f.diff(f.lent(), &pb.GetDiffRequest{Prune: prune}).Differences {
 			got = append(got, fmt.Sprintf("%s %s %t", d.Kind, d.Ref.Name, d.Kept))
