@@ -191,7 +191,7 @@ func (r *run) prunable(ctx context.Context, op *meta.SyncRecord, stale inventory
 	}
 	// What does not count as a difference goes only with a real sync.
 	counted, err := r.leftovers(ctx, r.target)
-	return stale.Without(stale.Without(counted)), err
+	return stale.Within(counted), err
 }
 
 // leftovers returns what the inventory has beyond a render, and that makes the Application OutOfSync. It forgets what has gone.

@@ -123,7 +123,7 @@ func (r *run) ownProject() inventory.Set {
 	if r.Application == nil {
 		return nil
 	}
-	return r.known.Without(r.known.Without(inventory.Set{r.Application.Project.Key(): ""}))
+	return r.known.Within(inventory.Set{r.Application.Project.Key(): ""})
 }
 
 // deleteProject does not wait for it to go, since it may in turn be waiting for the Application.

@@ -139,6 +139,17 @@ func (s Set) With(other Set) Set {
 	return union
 }
 
+// Within returns the entries that other has in any version. The versions of s stay.
+func (s Set) Within(other Set) Set {
+	shared := Set{}
+	for key := range other {
+		if version, found := s[key]; found {
+			shared[key] = version
+		}
+	}
+	return shared
+}
+
 // Without returns the entries that other does not have in any version.
 func (s Set) Without(other Set) Set {
 	rest := Set{}
