@@ -68,9 +68,11 @@ type reconciler struct {
 
 	mu     sync.Mutex
 	states map[types.NamespacedName]*state
-	// readers says who reads each source, and watchingNeighbours whose deletions wait on other appliers.
-	readers            map[argov1.SourceReference]map[types.NamespacedName]bool
-	watchingNeighbours map[types.NamespacedName]bool
+	// readers says who reads each source.
+	readers map[argov1.SourceReference]map[types.NamespacedName]bool
+
+	// watchingNeighbours holds those with a deletion that waits on other appliers. Any change to an Application or ApplicationSet wakes them.
+	watchingNeighbours lifecycle.KeySet
 }
 
 // Setup adds the Application controller to mgr, and returns the engine that it runs on.
@@ -80,7 +82,7 @@ func Setup(ctx context.Context, mgr *manager.Manager, namespace *control.Namespa
 	}
 	r := &reconciler{
 		options: options, control: namespace, sources: provider, states: map[types.NamespacedName]*state{},
-		readers: map[argov1.SourceReference]map[types.NamespacedName]bool{}, watchingNeighbours: map[types.NamespacedName]bool{},
+		readers: map[argov1.SourceReference]map[types.NamespacedName]bool{},
 	}
 	var err error
 	if r.controller, err = lifecycle.New(mgr, func() *app { return &app{} }, r); err != nil {
@@ -100,7 +102,7 @@ func Setup(ctx context.Context, mgr *manager.Manager, namespace *control.Namespa
 		r.controller.Watch(&app{}, r.affectedBy),
 		r.controller.Watch(&argov1.AppProject{}, r.membersOf),
 		r.controller.Watch(&argov1.ApplicationSet{}, func(context.Context, client.Object, client.Object) []types.NamespacedName {
-			return r.watchersOfNeighbours()
+			return r.watchingNeighbours.List()
 		}),
 		namespace.OnChange(func(changed control.SecretType) {
 			if changed == control.ClusterSecret {

@@ -50,7 +50,7 @@ func revisionsOf(inputs *argov1.Inputs) map[origin]string {
 // Neighbours implements delivery.Kind.
 func (h *host) Neighbours(ctx context.Context, from *meta.Artifact) (delivery.Neighbours, error) {
 	// Before reading, so that a change just after the read is not missed.
-	h.watchNeighbours(h.key, true)
+	h.watchingNeighbours.Add(h.key)
 	all, err := h.family(ctx)
 	secrets, secretsErr := h.control.Secrets(ctx, control.ClusterSecret)
 	if err = errors.Join(err, secretsErr); err != nil {
@@ -188,7 +188,7 @@ func (r *reconciler) affectedBy(ctx context.Context, before, after client.Object
 	if !exists {
 		changed, _ = before.(*app)
 	}
-	keys := append(r.watchersOfNeighbours(), r.keysOf(ctx, heldByIndex, ownerKey(changed).String())...)
+	keys := append(r.watchingNeighbours.List(), r.keysOf(ctx, heldByIndex, ownerKey(changed).String())...)
 	return slices.DeleteFunc(keys, func(key types.NamespacedName) bool { return key == client.ObjectKeyFromObject(changed) })
 }
 

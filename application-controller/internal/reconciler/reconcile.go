@@ -57,7 +57,7 @@ func (r *reconciler) Reconcile(ctx context.Context, p *pass) (lifecycle.Outcome,
 	in.Application.Inherited = h.inherits(in)
 	h.releaseHold(in)
 	h.takeOperation(ctx, in)
-	r.watchNeighbours(h.key, false)
+	r.watchingNeighbours.Remove(h.key)
 	outcome, err := h.state.driver.Run(ctx, in)
 	return h.conclude(in, outcome, err)
 }
@@ -106,7 +106,7 @@ func (h *host) conclude(in *delivery.Input, outcome delivery.Outcome, err error)
 		p.Advisory = p.Advisory || outcome.Attempt.Result == meta.ResultSucceeded
 	}
 	if outcome.PrunePending.Reason == "" {
-		h.watchNeighbours(h.key, false)
+		h.watchingNeighbours.Remove(h.key)
 	}
 	p.Unverified, h.state.news = outcome.Unverified, h.state.news || outcome.Announced
 	if applied := outcome.Applied; applied != nil && (err == nil || outcome.Finished) {

@@ -46,7 +46,7 @@ func (r *reconciler) stateOf(key types.NamespacedName) *state {
 func (r *reconciler) Forget(key types.NamespacedName) {
 	s := r.stateOf(key)
 	r.follow(key, s, nil)
-	r.watchNeighbours(key, false)
+	r.watchingNeighbours.Remove(key)
 	r.mu.Lock()
 	delete(r.states, key)
 	r.mu.Unlock()
@@ -101,21 +101,4 @@ func (r *reconciler) wakeAll() {
 	for _, key := range keys {
 		r.controller.Wake(key)
 	}
-}
-
-// watchNeighbours says whether any change to another Application, or to an ApplicationSet, should wake one.
-func (r *reconciler) watchNeighbours(key types.NamespacedName, on bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if on {
-		r.watchingNeighbours[key] = true
-	} else {
-		delete(r.watchingNeighbours, key)
-	}
-}
-
-func (r *reconciler) watchersOfNeighbours() []types.NamespacedName {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Collect(maps.Keys(r.watchingNeighbours))
 }

@@ -47,13 +47,14 @@ type reconciler struct {
 
 	mu     sync.Mutex
 	states map[types.NamespacedName]*state
-	// watchingNeighbours holds those with a deletion that waits on other appliers.
-	watchingNeighbours map[types.NamespacedName]bool
+
+	// watchingNeighbours holds those with a deletion that waits on other appliers. Any change to one, or to a source, wakes them.
+	watchingNeighbours lifecycle.KeySet
 }
 
 // Setup adds the Kustomization controller to mgr.
 func Setup(ctx context.Context, mgr *manager.Manager, options Options) error {
-	r := &reconciler{options: options, states: map[types.NamespacedName]*state{}, watchingNeighbours: map[types.NamespacedName]bool{}}
+	r := &reconciler{options: options, states: map[types.NamespacedName]*state{}}
 	var err error
 	if r.customStage, err = ssautils.ParseGroupKindSet(options.customStageKinds); err != nil {
 		return fmt.Errorf("--custom-apply-stage-kinds: %w", err)

@@ -62,7 +62,7 @@ func (r *reconciler) Finalize(ctx context.Context, p *pass) error {
 // awaitDependants holds a deletion until the dependants that are going too have gone.
 func (h *host) awaitDependants(ctx context.Context) error {
 	k, s := h.pass.Object, h.state
-	h.watchNeighbours(k, true)
+	h.watchingNeighbours.Add(client.ObjectKeyFromObject(k))
 	dependants := h.listed(ctx, dependencyIndex, client.ObjectKeyFromObject(k).String())
 	if len(dependants) == 0 || h.Dependencies.FindCycle(ctx, k, k.Spec.DependsOn) != "" {
 		return nil

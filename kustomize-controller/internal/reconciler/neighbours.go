@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -112,7 +111,7 @@ func (all family) depths() map[types.NamespacedName]int {
 func (h *host) Neighbours(ctx context.Context, from *meta.Artifact) (delivery.Neighbours, error) {
 	k := h.pass.Object
 	// Before reading, so that a change just after the read is not missed.
-	h.watchNeighbours(k, true)
+	h.watchingNeighbours.Add(client.ObjectKeyFromObject(k))
 	all, err := h.family(ctx)
 	if err != nil {
 		return nil, err
@@ -201,25 +200,8 @@ func sameCluster(k *kustomization, namespace string, kubeConfig *meta.KubeConfig
 	return reflect.DeepEqual(k.Spec.KubeConfig, kubeConfig) && (kubeConfig == nil || k.Namespace == namespace)
 }
 
-// watchNeighbours says whether any change to another applier, or to a source, should wake k.
-func (r *reconciler) watchNeighbours(k *kustomization, on bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if key := client.ObjectKeyFromObject(k); on {
-		r.watchingNeighbours[key] = true
-	} else {
-		delete(r.watchingNeighbours, key)
-	}
-}
-
-func (r *reconciler) watchersOfNeighbours() []types.NamespacedName {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return slices.Collect(maps.Keys(r.watchingNeighbours))
-}
-
 func (r *reconciler) wakeWatchersOfNeighbours() {
-	for _, key := range r.watchersOfNeighbours() {
+	for _, key := range r.watchingNeighbours.List() {
 		r.controller.Wake(key)
 	}
 }
@@ -227,7 +209,7 @@ func (r *reconciler) wakeWatchersOfNeighbours() {
 // affectedBy returns whom a change to a Kustomization wakes.
 func (r *reconciler) affectedBy(ctx context.Context, before, after client.Object) []types.NamespacedName {
 	changed := client.ObjectKeyFromObject(cmp.Or(after, before))
-	keys := r.watchersOfNeighbours()
+	keys := r.watchingNeighbours.List()
 	if k, ok := after.(*kustomization); ok {
 		keys = append(keys, r.unheard(ctx, k)...)
 	}

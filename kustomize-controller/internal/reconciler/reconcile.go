@@ -60,7 +60,7 @@ func (r *reconciler) Reconcile(ctx context.Context, p *pass) (lifecycle.Outcome,
 		k.Status.LastAttemptedRevision = revision
 	}
 	s.awaited.Store(false)
-	r.watchNeighbours(k, false)
+	r.watchingNeighbours.Remove(client.ObjectKeyFromObject(k))
 	in.Shared = r.sharedWith(ctx, k)
 	outcome, err := s.driver.Run(ctx, in)
 	return h.conclude(ctx, in, outcome, err)

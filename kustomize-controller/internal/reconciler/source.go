@@ -98,7 +98,7 @@ func (r *reconciler) consumersOf(kind string) func(context.Context, client.Objec
 		before, existed := beforeObject.(sourcev1.Source)
 		after, exists := afterObject.(sourcev1.Source)
 		if !exists {
-			return r.watchersOfNeighbours()
+			return r.watchingNeighbours.List()
 		}
 		// As in Flux, a new digest at the same revision waits for the interval,
 		// except that anything may be what a failing consumer needs.
@@ -108,7 +108,7 @@ func (r *reconciler) consumersOf(kind string) func(context.Context, client.Objec
 			return nil
 		}
 		id := sourceID{kind, client.ObjectKeyFromObject(after)}
-		return append(r.watchersOfNeighbours(),
+		return append(r.watchingNeighbours.List(),
 			r.indexed(ctx, sourceIndex, id.String(), func(k *kustomization) bool { return newRevision || !lifecycle.IsReady(k) })...)
 	}
 }

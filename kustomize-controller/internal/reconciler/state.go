@@ -86,7 +86,7 @@ func (r *reconciler) Forget(key types.NamespacedName) {
 	r.mu.Lock()
 	s := r.states[key]
 	delete(r.states, key)
-	delete(r.watchingNeighbours, key)
+	r.watchingNeighbours.Remove(key)
 	r.mu.Unlock()
 	r.StopWaking(key)
 	if s != nil {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
@@ -42,7 +43,7 @@ func (h *host) conclude(ctx context.Context, in *delivery.Input, outcome deliver
 		p.SetCondition(meta.HealthyCondition, healthy.Status, healthy.Reason, healthy.Message)
 	}
 	if outcome.PrunePending.Reason == "" {
-		h.watchNeighbours(k, false)
+		h.watchingNeighbours.Remove(client.ObjectKeyFromObject(k))
 	}
 	p.Unverified = outcome.Unverified
 	s.news = s.news || outcome.Announced
