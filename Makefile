@@ -30,7 +30,7 @@ demo: build ## Run Winch on a local control plane [REPO=url-or-path] [DIR=folder
 	@go build -o .tools/demo ./e2e/demo
 	@exec .tools/demo --repo "$$REPO" --dir "$$DIR" --once="$${ONCE:-0}"
 
-test: controllers dashboard ## Run the unit and integration tests [PACKAGES=./internal/...] [ARGS=-v]
+test: build ## Run the unit and integration tests [PACKAGES=./internal/...] [ARGS=-v]
 	@hack/tools.sh control-plane test
 	go test -vet=off -count=1 -timeout=20m $(PACKAGES) $(ARGS)
 
