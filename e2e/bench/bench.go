@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http/httptest"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -34,6 +36,11 @@ type bench struct {
 	repo    *gitserver.Repo
 	commit  string
 	version int
+	// charts is nil until the HelmReleases are installed.
+	charts *httptest.Server
+
+	atScale  bool
+	profiler *profiler
 }
 
 func newBench(s *stack.Stack, k *kind, apps int) *bench {
@@ -44,13 +51,47 @@ func newBench(s *stack.Stack, k *kind, apps int) *bench {
 	return b
 }
 
+func (b *bench) close() {
+	b.usage.stop()
+	if b.charts != nil {
+		b.charts.Close()
+	}
+}
+
+// runAll returns the rows that it has, also after an error.
+func (b *bench) runAll(ctx context.Context, todo []workload) ([]row, error) {
+	var rows []row
+	for _, w := range todo {
+		progress("Measuring " + w.name)
+		measured, err := b.run(ctx, w)
+		if err != nil {
+			return rows, fmt.Errorf("%s: %w", w.name, err)
+		}
+		rows = append(rows, measured...)
+	}
+	return rows, nil
+}
+
 func (b *bench) run(ctx context.Context, w workload) ([]row, error) {
 	if w.needsApps && b.repo == nil {
 		if _, err := b.create(ctx); err != nil {
 			return nil, err
 		}
 	}
-	return w.measure(b, ctx)
+	if w.needsReleases && b.charts == nil {
+		if err := b.serveCharts(ctx); err != nil {
+			return nil, err
+		}
+		if _, err := b.release(ctx, b.releaseNames(), 1); err != nil {
+			return nil, err
+		}
+	}
+	var rows []row
+	err := b.profiler.row(ctx, w.name, func() (err error) {
+		rows, err = w.measure(b, ctx)
+		return err
+	})
+	return rows, err
 }
 
 // floor times creating the apps' objects directly.
@@ -95,32 +136,74 @@ func (b *bench) time(ctx context.Context, act func() error, checks ...func() err
 		return sample{}, err
 	}
 	result := sample{times: make([]time.Duration, len(checks))}
-	start := time.Now()
-	if err := act(); err != nil {
+	err := b.profiler.during(ctx, func() error {
+		start := time.Now()
+		if err := act(); err != nil {
+			return err
+		}
+		for i, check := range checks {
+			if err := b.await(ctx, check); err != nil {
+				return err
+			}
+			result.times[i] = time.Since(start)
+		}
+		return nil
+	})
+	if err != nil {
 		return sample{}, err
 	}
-	for i, check := range checks {
-		if err := b.Await(ctx, check); err != nil {
-			return sample{}, err
-		}
-		result.times[i] = time.Since(start)
-	}
-	var err error
 	result.requests, err = b.settle(ctx)
 	return result, err
+}
+
+// await is Await. At scale it rests between checks: one that reads every app
+// at every change would take a core, and make the time grow with the square.
+func (b *bench) await(ctx context.Context, check func() error) error {
+	if !b.atScale {
+		return b.Await(ctx, check)
+	}
+	const restPerWork, longestRest = 9, 250 * time.Millisecond
+	var rollouts int64
+	var counted, rested time.Time
+	return b.Await(ctx, func() error {
+		if err := sleep(ctx, time.Until(rested)); err != nil {
+			return err
+		}
+		start := time.Now()
+		err := check()
+		rested = time.Now().Add(min(restPerWork*time.Since(start), longestRest))
+		if err == nil {
+			return nil
+		}
+		// A check may name one app for minutes, which Await would take for a standstill.
+		if time.Since(counted) > 10*time.Second {
+			rollouts, counted = b.rollouts(ctx), time.Now()
+		}
+		return fmt.Errorf("%w, after %d rollouts", err, rollouts)
+	})
+}
+
+func (b *bench) rollouts(ctx context.Context) (count int64) {
+	var list appsv1.DeploymentList
+	_ = b.Seen.List(ctx, &list) // Fails only for a kind that is not watched.
+	for i := range list.Items {
+		count += list.Items[i].Status.ObservedGeneration
+	}
+	return count
 }
 
 // settle waits for Kubernetes to finish with the Deployments, and then for a
 // second in which Winch makes no request. It returns those since the last call.
 func (b *bench) settle(ctx context.Context) ([]controlplane.AuditEntry, error) {
-	if err := b.Await(ctx, func() error { return b.RolledOut(ctx) }); err != nil {
+	if err := b.await(ctx, func() error { return b.RolledOut(ctx) }); err != nil {
 		return nil, err
 	}
 	all, err := b.requests(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for range 60 {
+	seconds := 60 * max(len(b.apps)/standardApps, 1)
+	for range seconds {
 		if err := sleep(ctx, time.Second); err != nil {
 			return nil, err
 		}
@@ -130,7 +213,7 @@ func (b *bench) settle(ctx context.Context) ([]controlplane.AuditEntry, error) {
 		}
 		all = append(all, more...)
 	}
-	return nil, fmt.Errorf("the controllers are still busy a minute after their work is done; the last request was %s", all[len(all)-1])
+	return nil, fmt.Errorf("the controllers are still busy %d s after their work is done; the last request was %s", seconds, all[len(all)-1])
 }
 
 // requests returns the controllers' requests since the last call, without watches and leases.

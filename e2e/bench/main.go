@@ -8,9 +8,11 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/winchcd/winch/e2e/stack"
 	"github.com/winchcd/winch/internal/controlplane"
@@ -19,30 +21,41 @@ import (
 // standardApps is the size that the targets are set for.
 const standardApps = 200
 
+// settings are what the flags say of every cluster of a run.
+type settings struct {
+	apps int
+	// qps is kube-controller-manager's request limit, or zero for its own.
+	qps          int
+	showRequests bool
+	// profiles is the folder for them, if they are wanted.
+	profiles string
+	// atScale is set for the clusters of the scale rows.
+	atScale bool
+}
+
 func main() {
-	apps := flag.Int("apps", standardApps, "number of apps")
-	rows := flag.String("rows", strings.Join(workloadNames(), ","), "rows to measure")
+	var o settings
+	flag.IntVar(&o.apps, "apps", standardApps, "number of apps")
+	rows := flag.String("rows", strings.Join(namesOf(workloads), ","), "rows to measure; on request there are also "+strings.Join(scaleRows(), ","))
 	kindNames := flag.String("kinds", kustomizations.name+","+applications.name, "kinds that sync the apps, each on a cluster of its own")
-	requests := flag.Bool("requests", false, "break each row's requests down by verb and resource")
-	qps := flag.Int("kube-api-qps", 0, "kube-controller-manager's request limit, which paces rollouts (default: its own)")
+	flag.BoolVar(&o.showRequests, "requests", false, "break each row's requests down by verb and resource")
+	flag.IntVar(&o.qps, "kube-api-qps", 0, "kube-controller-manager's request limit, which paces rollouts (default: its own)")
+	flag.StringVar(&o.profiles, "profiles", "", "a folder for each row's CPU and heap profiles, and each process's CPU seconds")
 	flag.Parse()
-	cluster := controlplane.Options{Audit: true}
-	if *qps > 0 {
-		cluster.ControllerManagerFlags = []string{fmt.Sprintf("--kube-api-qps=%d", *qps), fmt.Sprintf("--kube-api-burst=%d", *qps)}
-	}
 	stack.Main(func(ctx context.Context) error {
-		return run(ctx, cluster, *apps, strings.Split(*kindNames, ","), strings.Split(*rows, ","), *requests)
+		return o.run(ctx, strings.Split(*kindNames, ","), strings.Split(*rows, ","))
 	})
 }
 
-func run(ctx context.Context, cluster controlplane.Options, apps int, kindNames, chosen []string, showRequests bool) error {
+func (o settings) run(ctx context.Context, kindNames, chosen []string) error {
+	known := append(namesOf(workloads), scaleRows()...)
 	for _, name := range chosen {
-		if !slices.Contains(workloadNames(), name) {
-			return fmt.Errorf("--rows: no row is named %q; there are %s", name, strings.Join(workloadNames(), ", "))
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("--rows: no row is named %q; there are %s", name, strings.Join(known, ", "))
 		}
 	}
-	if apps < 1 {
-		return fmt.Errorf("--apps must be at least 1, not %d", apps)
+	if o.apps < 1 {
+		return fmt.Errorf("--apps must be at least 1, not %d", o.apps)
 	}
 	var runs []func() error
 	for _, name := range kindNames {
@@ -50,11 +63,11 @@ func run(ctx context.Context, cluster controlplane.Options, apps int, kindNames,
 		if i < 0 {
 			return fmt.Errorf("--kinds: %q is neither %s nor %s", name, kustomizations.name, applications.name)
 		}
-		todo := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool {
-			return !slices.Contains(chosen, w.name) || (kinds[i] != kustomizations && !slices.Contains(rowsOfEveryKind, w.name))
+		todo := slices.DeleteFunc(slices.Clone(chosen), func(name string) bool {
+			return kinds[i] != kustomizations && !slices.Contains(rowsOfEveryKind, name)
 		})
 		if len(todo) > 0 {
-			runs = append(runs, func() error { return measure(ctx, cluster, apps, kinds[i], todo, showRequests) })
+			runs = append(runs, func() error { return o.measure(ctx, kinds[i], todo) })
 		}
 	}
 	if len(runs) == 0 {
@@ -67,10 +80,35 @@ func run(ctx context.Context, cluster controlplane.Options, apps int, kindNames,
 	return errors.Join(errs...)
 }
 
-// measure has a cluster of its own, so that no kind's memory or objects count against another.
-func measure(ctx context.Context, cluster controlplane.Options, apps int, k *kind, todo []workload, showRequests bool) error {
-	progress("Starting the control plane and the controllers, for " + k.name + "s")
-	s, err := stack.Start(ctx, cluster)
+// measure reports on one kind.
+func (o settings) measure(ctx context.Context, k *kind, chosen []string) error {
+	var floor time.Duration
+	var rows []row
+	err := o.onCluster(ctx, k, k.name, func(b *bench) (err error) {
+		progress("Measuring the floor")
+		if floor, err = b.floor(ctx); err != nil {
+			return fmt.Errorf("floor: %w", err)
+		}
+		rows, err = b.runAll(ctx, among(workloads, chosen...))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	// These are slow, so a failure does not throw away what was measured.
+	more, err := o.measureScale(ctx, chosen)
+
+	fmt.Printf("\n%d apps as %ss on %s/%s, %d cores. One floor is %.2f s.\n", o.apps, k.name, runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), floor.Seconds())
+	if o.apps != standardApps {
+		fmt.Printf("The targets for time and memory are those of %d apps; request limits are scaled.\n", standardApps)
+	}
+	return errors.Join(err, report(os.Stdout, floor, append(rows, more...), o.showRequests))
+}
+
+// onCluster gives use a cluster of its own, so that no other's memory or objects count against it.
+func (o settings) onCluster(ctx context.Context, k *kind, name string, use func(*bench) error) error {
+	progress("Starting the control plane and the controllers: " + name)
+	s, err := stack.Start(ctx, controlplane.Options{Audit: true, ControllerManagerFlags: o.controllerManagerFlags()})
 	if err != nil {
 		return err
 	}
@@ -78,29 +116,26 @@ func measure(ctx context.Context, cluster controlplane.Options, apps int, k *kin
 	if err := k.start(s, ctx, "--concurrent=20"); err != nil {
 		return err
 	}
-	b := newBench(s, k, apps)
-	defer b.usage.stop()
-
-	progress("Measuring the floor")
-	floor, err := b.floor(ctx)
-	if err != nil {
-		return fmt.Errorf("floor: %w", err)
-	}
-	var rows []row
-	for _, w := range todo {
-		progress("Measuring " + w.name)
-		measured, err := b.run(ctx, w)
-		if err != nil {
-			return fmt.Errorf("%s: %w", w.name, err)
+	b := newBench(s, k, o.apps)
+	defer b.close()
+	b.atScale = o.atScale
+	if o.profiles != "" {
+		if b.profiler, err = newProfiler(ctx, s, filepath.Join(o.profiles, name)); err != nil {
+			return err
 		}
-		rows = append(rows, measured...)
 	}
+	return use(b)
+}
 
-	fmt.Printf("\n%d apps as %ss on %s/%s, %d cores. One floor is %.2f s.\n", apps, k.name, runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), floor.Seconds())
-	if apps != standardApps {
-		fmt.Printf("The targets for time and memory are those of %d apps; request limits are scaled.\n", standardApps)
+func (o settings) controllerManagerFlags() (flags []string) {
+	if o.qps > 0 {
+		flags = append(flags, fmt.Sprintf("--kube-api-qps=%d", o.qps), fmt.Sprintf("--kube-api-burst=%d", o.qps))
 	}
-	return report(os.Stdout, floor, rows, showRequests)
+	if o.atScale {
+		// Nothing waits for a Service's endpoints.
+		flags = append(flags, "--controllers=*,-endpoints-controller,-endpointslice-controller,-endpointslice-mirroring-controller")
+	}
+	return flags
 }
 
 func progress(message string) { fmt.Fprintln(os.Stderr, message) }

@@ -38,29 +38,10 @@ spec:
 func (b *bench) releases(ctx context.Context) ([]row, error) {
 	used := watchUsage(b.PIDs("source-controller", "helm-controller"))
 	defer used.stop()
-	dir := filepath.Join(b.Dir, releaseNamespace)
-	if err := errors.Join(createChart(ctx, dir), b.createNamespace(ctx, releaseNamespace)); err != nil {
+	if err := b.serveCharts(ctx); err != nil {
 		return nil, err
 	}
-	server := httptest.NewServer(http.FileServer(http.Dir(dir)))
-	defer server.Close()
-	repository := &sourcev1.HelmRepository{
-		ObjectMeta: metav1.ObjectMeta{Namespace: releaseNamespace, Name: "charts"},
-		Spec:       sourcev1.HelmRepositorySpec{URL: server.URL, Interval: metav1.Duration{Duration: time.Hour}},
-	}
-	if err := b.Client.Create(ctx, repository); err != nil {
-		return nil, err
-	}
-	if err := b.Await(ctx, func() error {
-		if err := b.Client.Get(ctx, client.ObjectKeyFromObject(repository), repository); err != nil {
-			return err
-		}
-		return stack.Ready(repository)
-	}); err != nil {
-		return nil, fmt.Errorf("the HelmRepository: %w", err)
-	}
-
-	names := b.apps[:max(len(b.apps)/2, 1)]
+	names := b.releaseNames()
 	var rows []row
 	for i, title := range []string{"Install %d HelmReleases, until all are Ready", "Upgrade those %d"} {
 		got, err := b.release(ctx, names, i+1)
@@ -70,6 +51,33 @@ func (b *bench) releases(ctx context.Context) ([]row, error) {
 		rows = append(rows, row{title: fmt.Sprintf(title, len(names)), time: got.times[0], maxFloors: 3.5, requests: got.requests})
 	}
 	return append(rows, memoryRow("Peak RSS of source and helm controllers", used, 280)), nil
+}
+
+func (b *bench) releaseNames() []string { return b.apps[:max(len(b.apps)/2, 1)] }
+
+// serveCharts makes the releases' HelmRepository. Its server stays, for a restart to ask again.
+func (b *bench) serveCharts(ctx context.Context) error {
+	dir := filepath.Join(b.Dir, releaseNamespace)
+	if err := errors.Join(createChart(ctx, dir), b.createNamespace(ctx, releaseNamespace)); err != nil {
+		return err
+	}
+	b.charts = httptest.NewServer(http.FileServer(http.Dir(dir)))
+	repository := &sourcev1.HelmRepository{
+		ObjectMeta: metav1.ObjectMeta{Namespace: releaseNamespace, Name: "charts"},
+		Spec:       sourcev1.HelmRepositorySpec{URL: b.charts.URL, Interval: metav1.Duration{Duration: time.Hour}},
+	}
+	if err := b.Client.Create(ctx, repository); err != nil {
+		return err
+	}
+	if err := b.Await(ctx, func() error {
+		if err := b.Client.Get(ctx, client.ObjectKeyFromObject(repository), repository); err != nil {
+			return err
+		}
+		return stack.Ready(repository)
+	}); err != nil {
+		return fmt.Errorf("the HelmRepository: %w", err)
+	}
+	return nil
 }
 
 // release times giving each HelmRelease the values of a revision, until all are Ready at it.

@@ -21,6 +21,8 @@ type row struct {
 
 	time      time.Duration
 	maxFloors float64
+	// maxFloorsAtScale is for a time that must not follow the number of apps.
+	maxFloorsAtScale float64
 	// maxTime is for what a person waits for, which a slow API server does not excuse.
 	maxTime time.Duration
 
@@ -29,7 +31,22 @@ type row struct {
 
 	mib, maxMiB float64
 
+	growth    []growth
+	maxGrowth float64
+
 	remark string
+	// failure fails the run, once every row is reported.
+	failure error
+}
+
+// growth is one figure of a row, at two sizes.
+type growth struct {
+	what, format string
+	from, to     float64
+}
+
+func (g growth) String() string {
+	return fmt.Sprintf("%s x%.1f ("+g.format+" to "+g.format+")", g.what, g.to/g.from, g.from, g.to)
 }
 
 func (r row) tooManyRequests() bool { return r.maxRequests != nil && len(r.requests) > *r.maxRequests }
@@ -44,8 +61,10 @@ func (r row) cells(floor time.Duration) []string {
 			over = append(over, "time")
 		}
 	}
-	if r.maxTime > 0 {
+	if r.time > 0 && r.maxFloors == 0 {
 		measured = append(measured, fmt.Sprintf("%.3f s", r.time.Seconds()))
+	}
+	if r.maxTime > 0 {
 		target = append(target, fmt.Sprintf("%g s", r.maxTime.Seconds()))
 		if r.time > r.maxTime {
 			over = append(over, "time")
@@ -62,25 +81,39 @@ func (r row) cells(floor time.Duration) []string {
 	}
 	if r.mib > 0 {
 		measured = append(measured, fmt.Sprintf("%.0f MiB", r.mib))
+	}
+	if r.mib > 0 && r.maxMiB > 0 {
 		target = append(target, fmt.Sprintf("%.0f MiB", r.maxMiB))
 	}
-	if r.mib > r.maxMiB {
+	if r.maxMiB > 0 && r.mib > r.maxMiB {
 		over = append(over, "memory")
+	}
+	for _, g := range r.growth {
+		measured = append(measured, g.String())
+		if g.to > g.from*r.maxGrowth {
+			over = append(over, "growth of "+g.what)
+		}
+	}
+	if len(r.growth) > 0 {
+		target = append(target, fmt.Sprintf("x%g", r.maxGrowth))
 	}
 	if r.remark != "" {
 		measured = append(measured, r.remark)
 	}
 	result := "met"
-	if len(over) > 0 {
+	switch {
+	case r.failure != nil:
+		result = "FAILED"
+	case len(over) > 0:
 		result = "MISSED: " + strings.Join(over, ", ")
-	} else if len(target) == 0 {
+	case len(target) == 0:
 		result = "-"
 	}
 	return []string{r.title, strings.Join(measured, ", "), strings.Join(target, ", "), result}
 }
 
-// report prints the rows, and fails if one made too many requests. Times depend
-// on what else the machine is doing, so they are shown but fail nothing.
+// report prints the rows, and fails if one failed or made too many requests. Times
+// depend on what else the machine is doing, so they are shown but fail nothing.
 func report(out io.Writer, floor time.Duration, rows []row, showRequests bool) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "\nWorkload\tMeasured\tAt most\tResult")
@@ -89,6 +122,9 @@ func report(out io.Writer, floor time.Duration, rows []row, showRequests bool) e
 	}
 	errs := []error{table.Flush()}
 	for _, r := range rows {
+		if r.failure != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", r.title, r.failure))
+		}
 		if r.tooManyRequests() {
 			errs = append(errs, fmt.Errorf("%s: %d requests, over the limit of %d", r.title, len(r.requests), *r.maxRequests))
 		}

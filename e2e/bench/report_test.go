@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -9,7 +10,7 @@ import (
 	"github.com/winchcd/winch/internal/controlplane"
 )
 
-func TestOnlyAMissedRequestCountFailsTheRun(t *testing.T) {
+func TestOnlyAFailureOrAMissedRequestCountFailsTheRun(t *testing.T) {
 	patch := controlplane.AuditEntry{User: "kustomize-controller", Verb: "patch", Resource: "kustomizations", Subresource: "status"}
 	two := slices.Repeat([]controlplane.AuditEntry{patch}, 2)
 	for name, test := range map[string]struct {
@@ -23,6 +24,12 @@ func TestOnlyAMissedRequestCountFailsTheRun(t *testing.T) {
 		"in time":         {row{time: 3 * time.Second, maxFloors: 2}, false, "1.500 floors"},
 		"slow":            {row{time: 3 * time.Second, maxFloors: 1}, false, "MISSED: time"},
 		"slow to show":    {row{time: 1100 * time.Millisecond, maxTime: time.Second}, false, "MISSED: time"},
+		"no limit":        {row{time: time.Second, mib: 201}, false, "1.000 s, 201 MiB"},
+		"failed":          {row{failure: errors.New("wrote")}, true, "FAILED"},
+		"linear":          {grown(row{time: time.Second, mib: 50}, row{time: 10 * time.Second, mib: 60}), false, "met"},
+		"superlinear":     {grown(row{time: time.Second, mib: 50}, row{time: 11 * time.Second, mib: 60}), false, "MISSED: growth of time\n"},
+		"more requests":   {grown(row{requests: two}, row{requests: slices.Repeat(two, 11)}), false, "MISSED: growth of requests"},
+		"slow at scale":   {grown(row{time: time.Second}, row{time: time.Second, maxFloorsAtScale: 0.3}), false, "MISSED: time"},
 		"large":           {row{mib: 201, maxMiB: 200}, false, "MISSED: memory"},
 	} {
 		var out strings.Builder

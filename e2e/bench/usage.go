@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -83,11 +85,52 @@ func (u *usage) peakMiB() (own, children float64, err error) {
 
 // cpu returns the seconds used so far, with those of children that have ended.
 func (u *usage) cpu() (float64, error) {
-	const ticksPerSecond = 100
 	family, err := u.family()
 	var seconds float64
 	for _, member := range family {
-		seconds += member.CPUTime() + float64(member.CUTime+member.CSTime)/ticksPerSecond
+		seconds += member.CPUTime() + endedChildrenCPU(member)
 	}
 	return seconds, err
+}
+
+func endedChildrenCPU(process procfs.ProcStat) float64 {
+	const ticksPerSecond = 100
+	return float64(process.CUTime+process.CSTime) / ticksPerSecond
+}
+
+// cpuByProgram returns the seconds used so far by the benchmark, by each program
+// that it runs, and by that program's descendants.
+func cpuByProgram() (map[string]float64, error) {
+	family, err := (&usage{pids: []int{os.Getpid()}}).family()
+	if len(family) == 0 {
+		return nil, err
+	}
+	const self, children = "bench", ", child processes"
+	seconds := map[string]float64{self: family[0].CPUTime(), self + children: endedChildrenCPU(family[0])}
+	// A parent comes before its children.
+	programs := map[int]string{}
+	for _, member := range family[1:] {
+		program, descends := programs[member.PPID]
+		if descends {
+			seconds[program+children] += member.CPUTime()
+		} else {
+			program = programOf(member)
+			seconds[program] += member.CPUTime()
+		}
+		programs[member.PID] = program
+		if ended := endedChildrenCPU(member); ended > 0 {
+			seconds[program+children] += ended
+		}
+	}
+	return seconds, nil
+}
+
+// programOf prefers the file's name, since the kernel cuts the process's own short.
+func programOf(stat procfs.ProcStat) string {
+	if process, err := procfs.NewProc(stat.PID); err == nil {
+		if file, err := process.Executable(); err == nil && file != "" {
+			return filepath.Base(file)
+		}
+	}
+	return stat.Comm
 }

@@ -21,39 +21,44 @@ const appNamespace = "apps"
 
 type workload struct {
 	name string
-	// needsApps has the apps created first, if that row was not chosen.
-	needsApps bool
-	measure   func(*bench, context.Context) ([]row, error)
+	// These have the apps or the HelmReleases created first, if that row was not chosen.
+	needsApps, needsReleases bool
+	measure                  func(*bench, context.Context) ([]row, error)
 }
 
 // workloads run in this order, on one cluster.
 var workloads = []workload{
-	{"create", false, (*bench).create},
-	{"one-app", true, (*bench).changeOne},
-	{"all-apps", true, (*bench).changeAll},
-	{"hand-edit", true, (*bench).handEdit},
-	{"idle", true, (*bench).idle},
-	{"memory", true, (*bench).memory},
-	{"webhook", true, (*bench).webhook},
-	{"chain", false, (*bench).chain},
-	{"helm", false, (*bench).releases},
-	{"oci", false, (*bench).oci},
-	{"helm-index", false, (*bench).helmIndex},
-	{"image-tags", false, (*bench).imageTags},
-	{"image-update", false, (*bench).imageUpdate},
-	{"events", false, (*bench).events},
-	{"dashboard", false, (*bench).dashboard},
+	{name: "create", measure: (*bench).create},
+	{name: "one-app", needsApps: true, measure: (*bench).changeOne},
+	{name: "all-apps", needsApps: true, measure: (*bench).changeAll},
+	{name: "hand-edit", needsApps: true, measure: (*bench).handEdit},
+	{name: "idle", needsApps: true, measure: (*bench).idle},
+	{name: "memory", needsApps: true, measure: (*bench).memory},
+	{name: "webhook", needsApps: true, measure: (*bench).webhook},
+	{name: "chain", measure: (*bench).chain},
+	{name: "helm", measure: (*bench).releases},
+	{name: "oci", measure: (*bench).oci},
+	{name: "helm-index", measure: (*bench).helmIndex},
+	{name: "image-tags", measure: (*bench).imageTags},
+	{name: "image-update", measure: (*bench).imageUpdate},
+	{name: "events", measure: (*bench).events},
+	{name: "dashboard", measure: (*bench).dashboard},
 }
 
 // rowsOfEveryKind are measured with Applications too.
 var rowsOfEveryKind = []string{"create", "one-app", "all-apps", "hand-edit", "idle", "memory"}
 
-func workloadNames() []string {
+func namesOf(all []workload) []string {
 	var names []string
-	for _, w := range workloads {
+	for _, w := range all {
 		names = append(names, w.name)
 	}
 	return names
+}
+
+// among returns the named workloads, in the order of all.
+func among(all []workload, names ...string) []workload {
+	return slices.DeleteFunc(slices.Clone(all), func(w workload) bool { return !slices.Contains(names, w.name) })
 }
 
 func (b *bench) create(ctx context.Context) ([]row, error) {
@@ -83,7 +88,7 @@ func (b *bench) changeOne(ctx context.Context) ([]row, error) {
 	}
 	return []row{{
 		title: "One app changes, until it is live",
-		time:  got.times[0], maxFloors: 0.1,
+		time:  got.times[0], maxFloors: 0.1, maxFloorsAtScale: maxFloorsToLiveAtScale,
 	}, {
 		title: fmt.Sprintf("One app changes, until all %d report the revision", len(b.apps)),
 		time:  got.times[1], maxFloors: 0.6,
@@ -168,7 +173,7 @@ func (b *bench) idle(ctx context.Context) ([]row, error) {
 		return nil, err
 	}
 	before, errBefore := b.usage.cpu()
-	if err := sleep(ctx, length); err != nil {
+	if err := b.profiler.during(ctx, func() error { return sleep(ctx, length) }); err != nil {
 		return nil, err
 	}
 	after, errAfter := b.usage.cpu()
