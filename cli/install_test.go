@@ -43,6 +43,7 @@ func TestInstall(t *testing.T) {
 		t.Run("names what stops a pod", s.namesWhatStopsAPod) &&
 		t.Run("a second run changes nothing", s.secondRunChangesNothing) &&
 		t.Run("refuses a second namespace", s.refusesASecondNamespace) &&
+		t.Run("refuses beside a shard", s.refusesBesideAShard) &&
 		t.Run("rights of the default profile", s.defaultRights) &&
 		t.Run("the approval policy is in force", s.enforcesApprovals) &&
 		t.Run("rights after a change to multi-tenant", s.multiTenantRights) &&

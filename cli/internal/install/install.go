@@ -30,6 +30,9 @@ func (i Installer) Install(ctx context.Context, opts Options) error {
 	if err := i.refuseManaged(ctx, opts); err != nil {
 		return err
 	}
+	if err := i.refuseSharded(ctx, opts.Namespace); err != nil {
+		return err
+	}
 	objects, err := Render(opts)
 	if err != nil {
 		return err
