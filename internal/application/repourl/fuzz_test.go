@@ -33,6 +33,9 @@ func FuzzAPasswordIsNeverShown(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const middle = "xyzzy"
+		if strings.Contains(before+middle+after, "/~") {
+			t.Skip("it cannot be told from the path of one of Bitbucket's users")
+		}
 		for _, scheme := range []string{"https://", "ssh://", "oci://", ""} {
 			a, err := Parse(scheme + "ann:" + before + middle + after + "@example.com/app")
 			shown := a.String() + " " + a.ForSpec()

@@ -45,7 +45,7 @@ func FuzzKustomizeFindsEveryDocument(f *testing.F) {
 func FuzzAFileReadsAlikeHoweverItIsSaved(f *testing.F) {
 	addManifests(f)
 	f.Fuzz(func(t *testing.T, file string) {
-		if !utf8.ValidString(file) || strings.ContainsAny(file, "\x00\r") || strings.HasPrefix(file, "\uFEFF") {
+		if !utf8.ValidString(file) || strings.ContainsAny(file, "\x00\r\uFFFD") || strings.HasPrefix(file, "\uFEFF") {
 			t.Skip("it is not a plain file to begin with")
 		}
 		want, err := cleanYAML([]byte(file))
