@@ -3,6 +3,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,6 +50,8 @@ type Stack struct {
 	Notification *controlplane.Controller
 	// ControllerEnv is added to the environment of those that are started later.
 	ControllerEnv []string
+	// BinDir holds the controllers that are started later. The default is the checkout's bin/.
+	BinDir string
 	// Seen reads the watched kinds without a request. Its objects are shared,
 	// and must not be changed.
 	Seen client.Reader
@@ -113,7 +116,7 @@ func (s *Stack) start(ctx context.Context, chosen []controlplane.ControllerOptio
 		return err
 	}
 	for _, opts := range chosen {
-		opts.Binary, opts.Args, opts.Env = filepath.Join(root, "bin", opts.Name), args, s.ControllerEnv
+		opts.Binary, opts.Args, opts.Env = filepath.Join(cmp.Or(s.BinDir, filepath.Join(root, "bin")), opts.Name), args, s.ControllerEnv
 		if _, err := os.Stat(opts.Binary); err != nil {
 			return fmt.Errorf("run `make build` first: %w", err)
 		}
@@ -142,7 +145,20 @@ func (s *Stack) PIDs(names ...string) (pids []int) {
 
 // Restart replaces the process of a controller that has been started.
 func (s *Stack) Restart(ctx context.Context, name string) error {
-	return s.Controllers[slices.IndexFunc(controllers, func(c controlplane.ControllerOptions) bool { return c.Name == name })].Restart(ctx)
+	return s.Controller(name).Restart(ctx)
+}
+
+// Controller returns one that has been started.
+func (s *Stack) Controller(name string) *controlplane.Controller {
+	return s.Controllers[slices.IndexFunc(controllers, func(c controlplane.ControllerOptions) bool { return c.Name == name })]
+}
+
+// Names lists the controllers that have been started.
+func (s *Stack) Names() (names []string) {
+	for _, opts := range controllers[:min(len(controllers), len(s.Controllers))] {
+		names = append(names, opts.Name)
+	}
+	return names
 }
 
 // Err tells which process has ended, if any has.

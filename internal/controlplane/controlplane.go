@@ -46,9 +46,13 @@ type Cluster struct {
 	Dir string
 
 	url       string
+	etcdURL   string
 	ca        *keyPair
 	http      *http.Client
 	processes []*process.Process
+	// apiServer is how the one at apiServerIndex in processes was started.
+	apiServer      process.Spec
+	apiServerIndex int
 }
 
 // Start returns when the cluster serves requests. ctx bounds only the start:
@@ -93,7 +97,7 @@ func (c *Cluster) start(ctx context.Context, opts Options) error {
 			return err
 		}
 	}
-	c.url = "https://" + apiAddr
+	c.url, c.etcdURL = "https://"+apiAddr, "http://"+etcdAddr
 	if err := c.writeCredentials(); err != nil {
 		return err
 	}
@@ -188,7 +192,8 @@ func (c *Cluster) startAPIServer(ctx context.Context, addr, etcdAddr string, opt
 		}
 		args = append(args, flags...)
 	}
-	return c.run(ctx, process.Spec{Name: "kube-apiserver", Args: append(args, opts.APIServerFlags...)},
+	c.apiServer, c.apiServerIndex = process.Spec{Name: "kube-apiserver", Args: append(args, opts.APIServerFlags...)}, len(c.processes)
+	return c.run(ctx, c.apiServer,
 		process.HTTPOK(c.http, c.url+"/readyz"),
 		process.HTTPOK(c.http, c.url+"/api/v1/namespaces/default"))
 }
@@ -210,12 +215,7 @@ func (c *Cluster) startControllerManager(ctx context.Context, flags []string) er
 
 // run starts the tool that spec names, and waits for each check in turn.
 func (c *Cluster) run(ctx context.Context, spec process.Spec, checks ...func(context.Context) error) error {
-	var err error
-	if spec.Path, err = FindTool(spec.Name); err != nil {
-		return err
-	}
-	spec.LogFile = c.path(spec.Name + ".log")
-	p, err := process.Start(spec)
+	p, err := c.launch(spec)
 	if err != nil {
 		return err
 	}
@@ -226,6 +226,15 @@ func (c *Cluster) run(ctx context.Context, spec process.Spec, checks ...func(con
 		}
 	}
 	return nil
+}
+
+func (c *Cluster) launch(spec process.Spec) (*process.Process, error) {
+	var err error
+	if spec.Path, err = FindTool(spec.Name); err != nil {
+		return nil, err
+	}
+	spec.LogFile = c.path(spec.Name + ".log")
+	return process.Start(spec)
 }
 
 func (c *Cluster) path(name string) string { return filepath.Join(c.Dir, name) }
