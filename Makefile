@@ -19,7 +19,7 @@ PACKAGES := $(MODULES:%=./%/...)
 IMAGES = go run ./hack/images $${REGISTRY:+--registry "$$REGISTRY"} --tag "$${TAG:-$${VERSION:-dev}}" \
 	$${ARCH:+--arch "$$ARCH"} $${BASE:+--base "$$BASE"}
 
-.PHONY: help demo test test-browser build controllers ui dashboard cli install dist test-packages tools generate verify tidy lint bench images images-push e2e clean
+.PHONY: help demo test test-browser build controllers ui dashboard cli install dist test-packages tools generate verify tidy lint bench chaos race images images-push e2e clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
@@ -87,6 +87,17 @@ bench: controllers dashboard ## Measure against the targets [ARGS="--apps 20 --r
 	@hack/tools.sh control-plane bench web
 	@go build -o .tools/bench ./e2e/bench
 	@exec .tools/bench $(ARGS)
+
+chaos: controllers ## Inject faults, and check that nothing is lost [ARGS="--seed 7 --faults 500"] [ARGS="--churn 1000"]
+	@hack/tools.sh control-plane test
+	@go build -o .tools/chaos ./e2e/chaos
+	@exec .tools/chaos $(ARGS)
+
+race: ## Inject faults into controllers built with the race detector, which needs a C compiler [ARGS="--seed 7"]
+	@hack/tools.sh control-plane test
+	CGO_ENABLED=1 go build -race -o .tools/race/ $(CONTROLLERS:%=./%)
+	@go build -o .tools/chaos ./e2e/chaos
+	@exec .tools/chaos --race-binaries .tools/race $(ARGS)
 
 images: ui ## Build OCI images into dist/images [REGISTRY=] [TAG=] [ARCH=] [BASE=]
 	$(IMAGES) --out dist/images
