@@ -25,6 +25,8 @@ require (
 require github.com/winchcd/winch/manifests v0.0.0-00010101000000-000000000000 // indirect
 
 require (
+	filippo.io/age v1.3.2
+	filippo.io/hpke v0.4.0 // indirect
 	github.com/aws/aws-sdk-go-v2 v1.42.1 // indirect
 	github.com/aws/smithy-go v1.27.4 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
