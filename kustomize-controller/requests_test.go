@@ -110,3 +110,38 @@ func TestTheAuditVerifiesFromScratch(t *testing.T) {
 	})
 	f.equal("the version after audits that found nothing", after.ResourceVersion, before.ResourceVersion)
 }
+
+// The change is to a base, so nothing but a render can tell whom it concerns.
+func TestACommitDoesNotWaitBehindTheAuditOfARestart(t *testing.T) {
+	f := newFixture(t)
+	c := f.ownController(flags("--concurrent=1"))
+	names := []string{"a", "b", "c", "d", "e"}
+	tree := files{}
+	for _, name := range names {
+		tree[name+"/kustomization.yaml"] = "resources: [../bases/" + name + "]"
+		tree["bases/"+name+"/kustomization.yaml"] = "resources: [config.yaml]"
+		tree["bases/"+name+"/config.yaml"] = configMap(name, "1")
+		f.kustomize(name, "path: "+name)
+	}
+	revision := f.publish(tree)
+	for _, name := range names {
+		f.ready(name, revision)
+	}
+
+	c.Kill()
+	tree["bases/c/config.yaml"] = configMap("c", "2")
+	revision = f.publish(tree)
+	requests := env.Requests(t, f.ns)
+	f.must(c.Restart(f.Context()))
+	for _, name := range names {
+		f.ready(name, revision)
+	}
+	var asked []string
+	for _, entry := range requests() {
+		if entry.Resource == "configmaps" && entry.Verb == "patch" {
+			asked = append(asked, fmt.Sprint(entry.Name, " ", entry.DryRun))
+		}
+	}
+	slices.Sort(asked[min(2, len(asked)):])
+	f.equal("the objects patched, and whether in a dry run", asked, []string{"c true", "c false", "a true", "b true", "d true", "e true"})
+}

@@ -39,7 +39,6 @@ type bench struct {
 	// charts is nil until the HelmReleases are installed.
 	charts *httptest.Server
 
-	atScale  bool
 	profiler *profiler
 }
 
@@ -156,12 +155,9 @@ func (b *bench) time(ctx context.Context, act func() error, checks ...func() err
 	return result, err
 }
 
-// await is Await. At scale it rests between checks: one that reads every app
+// await is Await, with rests between checks: one that reads every app
 // at every change would take a core, and make the time grow with the square.
 func (b *bench) await(ctx context.Context, check func() error) error {
-	if !b.atScale {
-		return b.Await(ctx, check)
-	}
 	const restPerWork, longestRest = 9, 250 * time.Millisecond
 	var rollouts int64
 	var counted, rested time.Time

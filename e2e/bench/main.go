@@ -113,12 +113,11 @@ func (o settings) onCluster(ctx context.Context, k *kind, name string, use func(
 		return err
 	}
 	defer s.Stop()
-	if err := k.start(s, ctx, "--concurrent=20"); err != nil {
+	if err := k.start(s, ctx, "--concurrent=20", fmt.Sprintf("--profiling=%t", o.profiles != "")); err != nil {
 		return err
 	}
 	b := newBench(s, k, o.apps)
 	defer b.close()
-	b.atScale = o.atScale
 	if o.profiles != "" {
 		if b.profiler, err = newProfiler(ctx, s, filepath.Join(o.profiles, name)); err != nil {
 			return err

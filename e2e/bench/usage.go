@@ -83,6 +83,17 @@ func (u *usage) peakMiB() (own, children float64, err error) {
 	return own, float64(u.peakChildren.Load()) / mib, nil
 }
 
+// filesMiB returns how much of the processes' own memory is now pages of their programs' files.
+func (u *usage) filesMiB() (files float64) {
+	for _, pid := range u.pids {
+		if process, err := procfs.NewProc(pid); err == nil {
+			status, _ := process.NewStatus() // peakMiB reports a missing /proc.
+			files += float64(status.RssFile) / (1 << 20)
+		}
+	}
+	return files
+}
+
 // cpu returns the seconds used so far, with those of children that have ended.
 func (u *usage) cpu() (float64, error) {
 	family, err := u.family()

@@ -217,7 +217,7 @@ func memoryRow(title string, used *usage, maxMiB float64) row {
 		result.remark = "not measured: " + err.Error()
 	} else {
 		result.mib = own + children
-		result.remark = fmt.Sprintf("%.0f MiB of it in child processes", children)
+		result.remark = fmt.Sprintf("of it %.0f MiB in child processes and %.0f in program files", children, used.filesMiB())
 	}
 	return result
 }

@@ -2,7 +2,6 @@ package applier
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -22,15 +21,34 @@ type Turn struct {
 }
 
 // Precedence counts the passes under way that may change a cluster.
-type Precedence struct{ changing atomic.Int32 }
+type Precedence struct {
+	mu       sync.Mutex
+	changing int
+	// parked resumes those that gave way to them.
+	parked map[*Turn]func()
+}
 
 // Enter counts a pass until leave is called, which may be done twice.
 func (p *Precedence) Enter(turn *Turn, revision string) (leave func()) {
 	if turn.recordOnly == revision {
 		return func() {}
 	}
-	p.changing.Add(1)
-	return sync.OnceFunc(func() { p.changing.Add(-1) })
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.changing++
+	return sync.OnceFunc(p.leave)
+}
+
+func (p *Precedence) leave() {
+	var parked map[*Turn]func()
+	p.mu.Lock()
+	if p.changing--; p.changing == 0 {
+		parked, p.parked = p.parked, nil
+	}
+	p.mu.Unlock()
+	for _, resume := range parked {
+		resume()
+	}
 }
 
 // Patience returns how much longer the recording of a revision may be put off.
@@ -41,13 +59,25 @@ func (t *Turn) Patience(revision string) time.Duration {
 	return patience - time.Since(t.postponedSince)
 }
 
-// GiveWay returns how long to put off a pass that only records a revision. It gives way at
-// least once, since the others may still be in the queue, unless someone awaits it.
-func (p *Precedence) GiveWay(turn *Turn, revision string, awaited bool) time.Duration {
+// GiveWay returns how long to put off a pass that only records a revision, unless resume is called sooner.
+// It gives way at least once, since the others may still be in the queue, unless someone awaits it.
+func (p *Precedence) GiveWay(turn *Turn, revision string, awaited bool, resume func()) time.Duration {
 	left, first := turn.Patience(revision), turn.recordOnly != revision
 	turn.recordOnly = revision
-	if awaited || (!first && p.changing.Load() == 0) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.parked, turn)
+	switch {
+	case awaited || left <= 0:
 		return 0
+	case p.changing > 0:
+		if p.parked == nil {
+			p.parked = map[*Turn]func(){}
+		}
+		p.parked[turn] = resume
+		return left
+	case first:
+		return min(left, postponement)
 	}
-	return min(left, postponement)
+	return 0
 }

@@ -73,6 +73,8 @@ type Outcome struct {
 	RequeueAfter time.Duration
 	// Postponed discards the pass, and runs it again after RequeueAfter, behind other work.
 	Postponed bool
+	// Distrusted says that a postponed pass from scratch has dropped its caches, so the next need not do it again.
+	Distrusted bool
 }
 
 // Controller runs a Handler on the objects of one kind.
@@ -165,10 +167,18 @@ func requestToken(object client.Object) string {
 }
 
 // Wake queues a pass for an object, ahead of periodic work. It does not block.
-func (c *Controller[T]) Wake(key types.NamespacedName) {
+func (c *Controller[T]) Wake(key types.NamespacedName) { c.enqueue(key, 0) }
+
+// Hurry is Wake, ahead of those that were only woken.
+func (c *Controller[T]) Hurry(key types.NamespacedName) { c.enqueue(key, 1) }
+
+// Resume ends the wait of a postponed pass, which stays behind those that were woken.
+func (c *Controller[T]) Resume(key types.NamespacedName) { c.enqueue(key, handler.LowPriority) }
+
+func (c *Controller[T]) enqueue(key types.NamespacedName, priority int) {
 	// Before the queue exists there is nothing to do: every object gets a first pass.
 	if queue := c.queue.Load(); queue != nil {
-		(*queue).AddWithOpts(priorityqueue.AddOpts{Priority: new(0)}, reconcile.Request{NamespacedName: key})
+		(*queue).AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, reconcile.Request{NamespacedName: key})
 	}
 }
 

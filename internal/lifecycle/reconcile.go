@@ -94,13 +94,14 @@ func (c *Controller[T]) run(ctx context.Context, writer *statusWriter[T], m *mem
 		announceEnd(pass, m, meta.DeletedReason, c.kind+" was deleted")
 		return reconcile.Result{}, c.release(ctx, writer)
 	case err == nil && outcome.Postponed:
+		if pass.FromScratch && outcome.Distrusted {
+			c.scheduleAudit(m)
+		}
 		return reconcile.Result{RequeueAfter: outcome.RequeueAfter, Priority: new(handler.LowPriority)}, nil
 	}
 	m.refs.End()
 	if pass.FromScratch {
-		// The spread keeps audits from staying in step after a restart.
-		audit := c.mgr.Options.FullResync
-		m.nextAudit = time.Now().Add(audit - rand.N(audit/4+1)) //nolint:gosec // Jitter.
+		c.scheduleAudit(m)
 	}
 
 	var result reconcile.Result
@@ -120,6 +121,12 @@ func (c *Controller[T]) run(ctx context.Context, writer *statusWriter[T], m *mem
 	recordState(c.kind, pass.Object)
 	recordPass(c.kind, pass.Object, pass.Started, err == nil && !outcome.InProgress && !pass.Unverified)
 	return result, writer.edit(saveCtx, pass.afterwards)
+}
+
+// scheduleAudit has a spread, which keeps audits from staying in step after a restart.
+func (c *Controller[T]) scheduleAudit(m *memory) {
+	audit := c.mgr.Options.FullResync
+	m.nextAudit = time.Now().Add(audit - rand.N(audit/4+1)) //nolint:gosec // Jitter.
 }
 
 func (c *Controller[T]) release(ctx context.Context, writer *statusWriter[T]) error {

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -45,11 +46,8 @@ func (w *statusWriter[T]) save(ctx context.Context, object T) error {
 		return nil
 	}
 	err := retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		answer := clone(object)
-		err := w.client.Status().Patch(ctx, answer, client.MergeFromWithOptions(w.saved, client.MergeFromWithOptimisticLock{}))
-		if err == nil {
-			object.SetResourceVersion(answer.GetResourceVersion())
-		} else if apierrors.IsConflict(err) {
+		err := w.patchStatus(ctx, object)
+		if apierrors.IsConflict(err) {
 			// An edit to the spec or metadata does not make this pass's findings untrue.
 			if err := w.catchUp(ctx); err != nil {
 				return err
@@ -62,6 +60,25 @@ func (w *statusWriter[T]) save(ctx context.Context, object T) error {
 		return fmt.Errorf("writing status: %w", err)
 	}
 	w.saved = clone(object)
+	return nil
+}
+
+// patchStatus gives object its new resource version. It asks only for metadata in return, which costs both ends less.
+func (w *statusWriter[T]) patchStatus(ctx context.Context, object T) error {
+	patch, err := client.MergeFromWithOptions(w.saved, client.MergeFromWithOptimisticLock{}).Data(object)
+	if err != nil {
+		return err
+	}
+	kind, err := w.client.GroupVersionKindFor(object)
+	if err != nil {
+		return err
+	}
+	answer := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName()}}
+	answer.SetGroupVersionKind(kind)
+	if err := w.client.Status().Patch(ctx, answer, client.RawPatch(types.MergePatchType, patch)); err != nil {
+		return err
+	}
+	object.SetResourceVersion(answer.ResourceVersion)
 	return nil
 }
 

@@ -202,7 +202,7 @@ func (m *Manager) runtimeOptions(component Component) (ctrlmanager.Options, erro
 		Scheme:                        scheme,
 		Cache:                         cacheOptions,
 		Client:                        client.Options{FieldOwner: "gotk-" + component.Name},
-		Metrics:                       metricsserver.Options{BindAddress: m.Options.metricsAddr},
+		Metrics:                       metricsserver.Options{BindAddress: m.Options.metricsAddr, ExtraHandlers: m.Options.profileHandlers()},
 		HealthProbeBindAddress:        m.Options.healthAddr,
 		GracefulShutdownTimeout:       &m.Options.shutdownTimeout,
 		LeaderElection:                election.Enable,

@@ -1220,6 +1220,7 @@ spec:
                 format: int64
                 type: integer
             type: object
+            x-kubernetes-map-type: atomic
         type: object
     served: true
     storage: true

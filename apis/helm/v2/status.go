@@ -19,6 +19,9 @@ const (
 )
 
 // HelmReleaseStatus is the state of a HelmRelease.
+// It is atomic, which spares the API server the tracking of each field in every write.
+//
+// +structType=atomic
 type HelmReleaseStatus struct {
 	meta.Status `json:",inline"`
 

@@ -245,6 +245,9 @@ type SubstituteReference struct {
 }
 
 // KustomizationStatus is the state of a Kustomization.
+// It is atomic, which spares the API server the tracking of each field in every write.
+//
+// +structType=atomic
 type KustomizationStatus struct {
 	meta.Status   `json:",inline"`
 	meta.Delivery `json:",inline"`

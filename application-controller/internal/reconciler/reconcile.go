@@ -46,8 +46,9 @@ func (r *reconciler) Reconcile(ctx context.Context, p *pass) (lifecycle.Outcome,
 		defer doneChanging()
 		if h.renderHead(ctx, inputs, in); h.onlyRecords(in) {
 			doneChanging()
-			if delay := r.Precedence.GiveWay(&h.state.turn, revision, false); delay > 0 {
-				return lifecycle.Outcome{Postponed: true, RequeueAfter: delay}, nil
+			key := h.key
+			if delay := r.Precedence.GiveWay(&h.state.turn, revision, false, func() { r.controller.Resume(key) }); delay > 0 {
+				return lifecycle.Outcome{Postponed: true, Distrusted: true, RequeueAfter: delay}, nil
 			}
 		}
 	}
@@ -68,7 +69,7 @@ func isWaiting(err error) bool { return err != nil && lifecycle.AsFailure(err).W
 func (h *host) onlyRecords(in *delivery.Input) bool {
 	was := h.app.Status.Winch.Sync
 	return in.Head != nil && was != nil && was.Digest == in.Head.Digest && was.Revision != in.Head.Artifact.Revision &&
-		!h.pass.FromScratch && h.app.Operation == nil && lifecycle.IsReady(h.app)
+		!h.pass.Requested && h.app.Operation == nil && lifecycle.IsReady(h.app)
 }
 
 // releaseHold ends a rollback's hold once it holds nothing back that a person would not have to approve anyway.

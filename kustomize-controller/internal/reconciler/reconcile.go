@@ -54,7 +54,7 @@ func (r *reconciler) Reconcile(ctx context.Context, p *pass) (lifecycle.Outcome,
 				doneChanging()
 			}
 			if delay := r.postponement(p, s, revision, unchanged, in.Blocked); delay > 0 {
-				return lifecycle.Outcome{Postponed: true, RequeueAfter: delay}, nil
+				return lifecycle.Outcome{Postponed: true, Distrusted: true, RequeueAfter: delay}, nil
 			}
 		}
 		k.Status.LastAttemptedRevision = revision
@@ -95,14 +95,15 @@ func (h *host) gateOnDependencies(ctx context.Context, head *delivery.Render) er
 // postponement returns how long to put a pass off, if the stored status is good enough to stand a little longer.
 func (r *reconciler) postponement(p *pass, s *state, revision string, unchanged bool, blocked error) time.Duration {
 	_, lagging := errors.AsType[laggingError](blocked)
-	if p.FromScratch || !lifecycle.IsReady(p.Object) || (!unchanged && !lagging) {
+	if p.Requested || !lifecycle.IsReady(p.Object) || (!unchanged && !lagging) {
 		return 0
 	}
 	if lagging {
 		// On most commits the dependency catches up in a moment, and Ready need not flicker.
 		return s.turn.Patience(revision)
 	}
-	return r.Precedence.GiveWay(&s.turn, revision, s.awaited.Load())
+	key := client.ObjectKeyFromObject(p.Object)
+	return r.Precedence.GiveWay(&s.turn, revision, s.awaited.Load(), func() { r.controller.Resume(key) })
 }
 
 // retry returns a failure that is tried again at the Kustomization's retry interval, unless err already says otherwise.

@@ -108,6 +108,9 @@ func (r *reconciler) consumersOf(kind string) func(context.Context, client.Objec
 			return nil
 		}
 		id := sourceID{kind, client.ObjectKeyFromObject(after)}
+		if existed && newRevision {
+			go r.hurryTouched(context.WithoutCancel(ctx), id, before.GetArtifact(), after.GetArtifact())
+		}
 		return append(r.watchingNeighbours.List(),
 			r.indexed(ctx, sourceIndex, id.String(), func(k *kustomization) bool { return newRevision || !lifecycle.IsReady(k) })...)
 	}
