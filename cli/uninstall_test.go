@@ -88,6 +88,10 @@ spec: {interval: 1h, chartRef: {kind: OCIRepository, name: web}}`, s.root(t).UID
 	}
 	statusPolicy := []string{"admissionregistration.k8s.io/v1 ValidatingAdmissionPolicy winch-status", "admissionregistration.k8s.io/v1 ValidatingAdmissionPolicyBinding winch-status"}
 	s.has(t, true, statusPolicy...)
+	sharded := buildSharded(t, export(t, "--registry winch.invalid -n gitops").succeeds(), "")
+	for _, id := range []string{"Service/source-controller-shard1", "PodDisruptionBudget/source-controller-shard1"} {
+		check(t, s.kube.Create(t.Context(), sharded[id]))
+	}
 	var pods corev1.PodList
 	check(t, s.kube.List(t.Context(), &pods, client.MatchingLabels{"app": "helm-controller"}))
 	slow := &pods.Items[0]
@@ -112,6 +116,7 @@ spec: {interval: 1h, chartRef: {kind: OCIRepository, name: web}}`, s.root(t).UID
 		"the Secret gitops/gitops still holds a token")
 	s.stopControllers()
 	s.has(t, false, statusPolicy...)
+	s.has(t, false, "v1 Service gitops/source-controller-shard1", "policy/v1 PodDisruptionBudget gitops/source-controller-shard1")
 	s.has(t, true, "apps/v1 Deployment default/shop", "v1 ConfigMap default/menu", "v1 ConfigMap gitops/owned", "v1 Secret gitops/sh.helm.release.v1.web.v1",
 		uninstallCRD+"buckets.source.toolkit.fluxcd.io")
 	s.has(t, false, "apps/v1 Deployment gitops/source-controller", uninstallCRD+"helmreleases.helm.toolkit.fluxcd.io",

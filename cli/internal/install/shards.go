@@ -7,8 +7,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 )
 
-// shardLabel is on the pods that manifests/sharding adds.
-const shardLabel = "winch.dev/shard"
+// ShardLabel is on what manifests/sharding adds.
+const ShardLabel = "winch.dev/shard"
 
 // refuseSharded keeps an install from taking the selectors off the unsharded controllers, which would then fight the shards.
 func (i Installer) refuseSharded(ctx context.Context, namespace string) error {
@@ -21,7 +21,7 @@ func (i Installer) refuseSharded(ctx context.Context, namespace string) error {
 		return err
 	}
 	for _, deployment := range deployments {
-		if deployment.Spec.Template.Labels[shardLabel] != "" {
+		if deployment.Spec.Template.Labels[ShardLabel] != "" {
 			return fmt.Errorf("the Deployment %s is a shard, and after this install the unsharded controllers would work on its objects too\n"+
 				"nothing was changed: write gotk-components.yaml with --export and apply your overlay, or delete the shards first", deployment.Name)
 		}

@@ -157,6 +157,9 @@ func (u *Uninstaller) planParts(ctx context.Context, p *Plan) error {
 			}
 		}
 	}
+	if err := u.planShards(ctx, p); err != nil {
+		return err
+	}
 	leases, err := u.list(ctx, schema.GroupVersionKind{Group: "coordination.k8s.io", Version: "v1", Kind: "Lease"}, u.Namespace)
 	for _, lease := range leases {
 		if slices.ContainsFunc(install.Components(), func(name string) bool { return strings.HasPrefix(lease.Name, name+"-leader-election") }) {
@@ -164,6 +167,22 @@ func (u *Uninstaller) planParts(ctx context.Context, p *Plan) error {
 		}
 	}
 	return err
+}
+
+// planShards adds what manifests/sharding makes beside its Deployments.
+func (u *Uninstaller) planShards(ctx context.Context, p *Plan) error {
+	for _, kind := range []schema.GroupVersionKind{{Version: "v1", Kind: "Service"}, {Group: "policy", Version: "v1", Kind: "PodDisruptionBudget"}} {
+		found, err := u.list(ctx, kind, u.Namespace)
+		if err != nil {
+			return err
+		}
+		for _, object := range found {
+			if install.IsMarked(object) && object.Name == "source-controller-"+object.Labels[install.ShardLabel] {
+				p.Parts = append(p.Parts, object)
+			}
+		}
+	}
+	return nil
 }
 
 // definedBy reads one of Winch's CRDs, which each have one version.
