@@ -174,7 +174,7 @@ func (a *audit) reached(by time.Time) int {
 // ConfigMap and Deployment of an app that changed. One that changed nothing counts too.
 func (a *audit) writes(changed string) []controlplane.AuditEntry {
 	return slices.DeleteFunc(slices.Clone(a.requests), func(e controlplane.AuditEntry) bool {
-		reads := e.DryRun || e.Verb == "get" || e.Verb == "list"
+		reads := e.DryRun || slices.Contains([]string{"get", "head", "list"}, e.Verb)
 		own := e.Resource == "events" || e.Group == "authorization.k8s.io" || strings.HasSuffix(e.Group, ".toolkit.fluxcd.io")
 		due := changed != "" && e.Name == changed && e.Namespace == appNamespace && e.Verb == "patch" &&
 			(e.Resource == "configmaps" || e.Resource == "deployments")
