@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, e2e, reference]
+  build-tags: [browser, e2e, reference, disable_grpc_modules]
   timeout: 20m
 
 linters:

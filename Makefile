@@ -4,6 +4,8 @@
 # Build, test and lint share one build cache only while they compile alike:
 # no cgo, and no -trimpath, -race or -cover.
 export CGO_ENABLED := 0
+# SOPS links a Google Cloud Storage client that is never called. This leaves out its 130 packages for xDS.
+export GOFLAGS := $(shell go env GOFLAGS) -tags=disable_grpc_modules
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 # The linter's cache is keyed by content but holds absolute paths, so findings
@@ -36,7 +38,7 @@ test: build ## Run the unit and integration tests [PACKAGES=./internal/...] [ARG
 
 test-browser: build ## Test the dashboard in Chromium [CHROMIUM=path] [ARGS=-v]
 	@hack/tools.sh control-plane test web
-	go test -vet=off -count=1 -tags browser ./e2e/browser $(ARGS)
+	go test -vet=off -count=1 -tags browser,disable_grpc_modules ./e2e/browser $(ARGS)
 
 build: controllers dashboard cli ## Build the controllers, the dashboard and the CLI into bin/
 

@@ -54,7 +54,7 @@ settle code
 # These are built in the checkout, where the build cache applies, now that its code is current.
 mkdir -p "$copy/docs/reference" "$copy/monitoring"
 go run ./hack/apidocs manifests/crds "$copy/docs/reference"
-go build -buildvcs=false -tags reference -ldflags "-s -w" -o "$copy/reference" ./cli
+go build -buildvcs=false -tags reference,disable_grpc_modules -ldflags "-s -w" -o "$copy/reference" ./cli
 # Some defaults come from the environment, and must not show this machine's.
 env -i HOME=\~ "$copy/reference" >"$copy/docs/reference/cli.md"
 {

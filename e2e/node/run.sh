@@ -11,7 +11,7 @@ trap 'rm -rf "$work"' EXIT
 
 # The cluster has no way out, so all that may download comes first.
 go run ./hack/images --registry winch.invalid/e2e --tag e2e --arch "$(go env GOHOSTARCH)" --out "$work/images"
-go test -vet=off -tags e2e -c -o "$work/node.test" ./e2e/node
+go test -vet=off -tags e2e,disable_grpc_modules -c -o "$work/node.test" ./e2e/node
 
 echo "starting a one-node cluster"
 WINCH_E2E_CLI=$PWD/bin/winch WINCH_E2E_IMAGES=$work/images \
