@@ -24,6 +24,9 @@ type Snapshot struct {
 	head signedObject
 	// tag is the zero value unless the commit was reached through an annotated tag.
 	tag signedObject
+	// release, if set, takes the store over at Close, provided that the files could be listed.
+	release func()
+	listed  bool
 }
 
 // Revision names the commit and how it was selected, as in "main@sha1:<hash>".
@@ -66,8 +69,17 @@ func printable(raw string) string {
 	}, raw)
 }
 
-// Close frees the disk space. Files cannot be read afterwards.
-func (s *Snapshot) Close() { s.store.close() }
+// Received is how many objects the server has sent for it.
+func (s *Snapshot) Received() int { return s.store.received }
+
+// Close frees the disk space, or returns it to the Cache. Files cannot be read afterwards.
+func (s *Snapshot) Close() {
+	if s.release != nil && s.listed {
+		s.release()
+	} else {
+		s.store.close()
+	}
+}
 
 // Fetch downloads the target, with as little history as the server allows.
 func (r *Remote) Fetch(ctx context.Context, target Target, limits Limits) (*Snapshot, error) {
@@ -75,7 +87,7 @@ func (r *Remote) Fetch(ctx context.Context, target Target, limits Limits) (*Snap
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := r.fetch(ctx, objects, target)
+	snapshot, err := r.fetch(ctx, objects, target, plumbing.ZeroHash)
 	if err != nil {
 		objects.close()
 		return nil, r.explain(ctx, "fetching", err)
@@ -83,7 +95,7 @@ func (r *Remote) Fetch(ctx context.Context, target Target, limits Limits) (*Snap
 	return snapshot, nil
 }
 
-func (r *Remote) fetch(ctx context.Context, into *store, target Target) (*Snapshot, error) {
+func (r *Remote) fetch(ctx context.Context, into *store, target Target, have plumbing.Hash) (*Snapshot, error) {
 	if target.abbreviation != "" {
 		commit, err := r.downloadAbbreviated(ctx, into, target.abbreviation)
 		if err != nil {
@@ -98,7 +110,7 @@ func (r *Remote) fetch(ctx context.Context, into *store, target Target) (*Snapsh
 	case target.pinned:
 		err = r.downloadCommit(ctx, into, first.commit)
 	default:
-		request := packRequest{depth: 1}
+		request := packRequest{depth: 1, have: have}
 		for _, c := range target.candidates {
 			request.wants = append(request.wants, c.object)
 		}

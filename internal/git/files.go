@@ -60,6 +60,7 @@ func (s *Snapshot) Files(ctx context.Context, selection Selection) ([]File, erro
 			return nil, err
 		}
 	}
+	s.listed = true
 	return w.files, nil
 }
 

@@ -92,10 +92,14 @@ type request struct {
 	ref       *git.Ref
 	selection git.Selection
 	limits    git.Limits
+	// cache, if set, is used for owner.
+	cache *git.Cache
+	owner string
 }
 
 type response struct {
 	revision string
+	received int
 	// files leaves out directories.
 	files files
 }
@@ -121,13 +125,18 @@ func (r request) run(ctx context.Context) (response, error) {
 	if err != nil {
 		return response{}, err
 	}
-	snapshot, err := remote.Fetch(ctx, target, r.limits)
+	var snapshot *git.Snapshot
+	if r.cache == nil {
+		snapshot, err = remote.Fetch(ctx, target, r.limits)
+	} else {
+		snapshot, err = r.cache.Fetch(ctx, remote, r.owner, target, r.limits)
+	}
 	if err != nil {
 		return response{}, err
 	}
 	defer snapshot.Close()
 	list, err := snapshot.Files(ctx, r.selection)
-	got := response{revision: snapshot.Revision(), files: files{}}
+	got := response{revision: snapshot.Revision(), received: snapshot.Received(), files: files{}}
 	for _, file := range list {
 		if !file.Mode.IsDir() {
 			content, err := io.ReadAll(file.Content)

@@ -50,6 +50,7 @@ func (s *store) unpack(ctx context.Context, pack io.Reader) error {
 	if err == nil && len(s.objects)+int(count) > 2*s.limits.Files+spareObjects {
 		return ErrTooManyFiles
 	}
+	s.received += int(count)
 	for ; count > 0 && err == nil; count-- {
 		err = u.readEntry(scanner)
 	}
@@ -58,6 +59,12 @@ func (s *store) unpack(ctx context.Context, pack io.Reader) error {
 	}
 	if err != nil {
 		return fmt.Errorf("receiving objects: %w", err)
+	}
+	for hash := range u.deltasByHash {
+		// A thin pack builds on objects that came earlier.
+		if base, stored := s.objects[hash]; stored {
+			u.complete = append(u.complete, packEntry{position: -1, hash: hash, storedObject: base})
+		}
 	}
 	return u.applyDeltas(ctx)
 }

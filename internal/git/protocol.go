@@ -106,11 +106,17 @@ type packRequest struct {
 	depth int
 	// commitsOnly leaves out trees and files. It needs the capability "filter".
 	commitsOnly bool
+	// have is a commit that is stored with all its files, and without its parents. What it holds need not be sent.
+	have plumbing.Hash
 }
 
 func (p packRequest) encode(server *listing) []byte {
-	// Azure DevOps insists on multi_ack, although there is nothing to acknowledge.
+	// Azure DevOps insists on multi_ack, even if there is nothing to acknowledge.
 	capabilities := []string{"multi_ack_detailed", "multi_ack", "side-band-64k", "ofs-delta", "no-progress", "shallow", "filter"}
+	if !p.have.IsZero() {
+		// Without this, Git does not look into the files of a commit that has no history.
+		capabilities = append(capabilities, "thin-pack")
+	}
 	capabilities = slices.DeleteFunc(capabilities, func(c string) bool { return !server.can(c) })
 
 	var request bytes.Buffer
@@ -119,6 +125,9 @@ func (p packRequest) encode(server *listing) []byte {
 	for _, want := range p.wants[1:] {
 		line("want " + want.String())
 	}
+	if !p.have.IsZero() {
+		line("shallow " + p.have.String())
+	}
 	if p.depth > 0 && server.can("shallow") {
 		line(fmt.Sprint("deepen ", p.depth))
 	}
@@ -126,6 +135,9 @@ func (p packRequest) encode(server *listing) []byte {
 		line("filter tree:0")
 	}
 	request.WriteString(flushPacket)
+	if !p.have.IsZero() {
+		line("have " + p.have.String())
+	}
 	line("done")
 	return request.Bytes()
 }
@@ -143,8 +155,9 @@ func (r *Remote) download(ctx context.Context, into *store, request packRequest)
 	defer func() { _ = body.Close() }()
 
 	var pack io.Reader = bufio.NewReaderSize(body, 32<<10)
-	// The pack follows the list of shallow commits and a NAK.
-	for lines := pktline.NewScanner(pack); !bytes.HasPrefix(lines.Bytes(), []byte("NAK")); {
+	// The pack follows the list of shallow commits and a NAK, or an ACK that has no status.
+	ack := "ACK " + request.have.String()
+	for lines := pktline.NewScanner(pack); !bytes.HasPrefix(lines.Bytes(), []byte("NAK")) && string(bytes.TrimSpace(lines.Bytes())) != ack; {
 		if !lines.Scan() {
 			return cmp.Or(lines.Err(), errors.New("the server hung up before it sent any objects"))
 		}

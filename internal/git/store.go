@@ -37,6 +37,8 @@ type store struct {
 	writer  *bufio.Writer
 	size    int64
 	objects map[plumbing.Hash]storedObject
+	// received counts the objects that the current fetch was sent.
+	received int
 }
 
 func newStore(limits Limits) (*store, error) {

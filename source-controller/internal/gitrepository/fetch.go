@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
@@ -48,10 +49,11 @@ func (u *upstream) Revision() string { return u.target.Revision() }
 
 func (u *upstream) Fetch(ctx context.Context) (source.Content, error) {
 	var err error
-	if u.snapshot, err = u.remote.Fetch(ctx, u.target, git.Limits(u.kind.Limits)); err != nil {
+	if u.snapshot, err = u.kind.objects.Fetch(ctx, u.remote, string(u.repo.UID), u.target, git.Limits(u.kind.Limits)); err != nil {
 		return source.Content{}, u.kind.gitFault(err)
 	}
 	// Nothing that the commit says, such as where its submodules are, is acted on before this.
+	log.FromContext(ctx).V(1).Info("Fetched", "revision", u.snapshot.Revision(), "objects", u.snapshot.Received())
 	verified, err := u.verifier.verify(u.snapshot)
 	if err != nil {
 		return source.Content{}, err

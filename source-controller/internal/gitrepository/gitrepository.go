@@ -18,7 +18,10 @@ import (
 // +kubebuilder:rbac:groups=source.toolkit.fluxcd.io,resources=gitrepositories,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=source.toolkit.fluxcd.io,resources=gitrepositories/status,verbs=patch
 
-type kind struct{ *source.Runtime }
+type kind struct {
+	*source.Runtime
+	objects git.Cache
+}
 
 // Setup adds the GitRepository controller.
 func Setup(ctx context.Context, runtime *source.Runtime) error {
