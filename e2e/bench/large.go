@@ -39,7 +39,8 @@ func (b *bench) largeApp(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	changed, err := b.medianOfApps(func(name string) (sample, error) { return b.change(ctx, name) })
+	// Once is enough, since nearly all of it is one long Kustomize build.
+	changed, err := b.change(ctx, b.apps[len(b.apps)/2])
 	if err != nil {
 		return nil, err
 	}
