@@ -31,9 +31,13 @@ func (p *approval) submit(ctx context.Context, seen *object, request meta.SyncRe
 	if err != nil {
 		return err
 	}
-	// A digest covers what is rendered, and not all that decides what Helm does with it, or where an Application puts it.
-	if seen.kind != kustomizationKind && request.Action != meta.ActionTerminate && !equality.Semantic.DeepEqual(current.raw.Object["spec"], seen.raw.Object["spec"]) {
-		return errSpecChanged(seen.ref)
+	// A digest covers what is rendered, and not what is pruned, where it all goes, or what Helm does with it.
+	if request.Action != meta.ActionTerminate {
+		if !equality.Semantic.DeepEqual(current.raw.Object["spec"], seen.raw.Object["spec"]) {
+			return errSpecChanged(seen.ref)
+		}
+		// The generation may have moved under an equal spec, as an Application's does with each operation.
+		request.Generation = current.raw.GetGeneration()
 	}
 	approver, err := p.whoAmI(ctx)
 	if err != nil {
@@ -157,6 +161,8 @@ func (w *syncWatch) unanswered(o *object) error {
 	switch ready := o.ready(); {
 	case o.raw.GetAnnotations()[meta.SyncRequestAnnotation] != w.annotation:
 		return fmt.Errorf("another request replaced this one before it was answered: `winch history %s` shows what ran", o.arguments())
+	case o.suspended && w.request.Generation != 0 && w.request.Generation != o.raw.GetGeneration():
+		return fmt.Errorf("%s was suspended before it answered, and will refuse the request once it is resumed", o.ref)
 	case o.suspended:
 		return fmt.Errorf("%s was suspended before it answered; the request stands until it is resumed", o.ref)
 	case ready.Status != metav1.ConditionTrue && ready.Reason != "" && ready.Reason != meta.AwaitingApprovalReason:

@@ -55,6 +55,7 @@ sync 4: phase Sync, wave 2: waiting for web�
 }
 
 func TestSyncFailsWithTheCause(t *testing.T) {
+	t.Parallel()
 	for want, happen := range map[string]func(actor, meta.SyncRequest){
 		"refused the request: a window is closed": func(a actor, r meta.SyncRequest) {
 			a.deliver(meta.Delivery{LastSyncRequest: &meta.SyncRequestStatus{ID: r.ID, Refusal: "a window is closed"}})
@@ -68,8 +69,8 @@ func TestSyncFailsWithTheCause(t *testing.T) {
 		"another request replaced": func(a actor, _ meta.SyncRequest) {
 			a.edit(`{"metadata":{"annotations":{"winch.dev/sync-request":"{}"}}}`)
 		},
-		"suspended before it answered": func(a actor, _ meta.SyncRequest) { a.edit(`{"spec":{"suspend":true}}`) },
-		"was deleted":                  func(a actor, _ meta.SyncRequest) { check(a.t, env.Client.Delete(a.t.Context(), a.read())) },
+		"suspended before it answered, and will refuse": func(a actor, _ meta.SyncRequest) { a.edit(`{"spec":{"suspend":true}}`) },
+		"was deleted": func(a actor, _ meta.SyncRequest) { check(a.t, env.Client.Delete(a.t.Context(), a.read())) },
 	} {
 		t.Run(want, func(t *testing.T) {
 			s := newStage(t)
@@ -96,6 +97,7 @@ func TestAHeldDeletionCanBeReleasedOrTerminated(t *testing.T) {
 	k.edit(`{"metadata":{"finalizers":["` + meta.Finalizer + `"]}}`)
 	k.deliver(meta.Delivery{Inventory: inventory.Set{"shop_data__PersistentVolumeClaim": "v1"}.Status()})
 	check(t, env.Client.Delete(t.Context(), k.read()))
+	deleted := k.read().GetGeneration()
 	s.winch("sync ks app").fails("is being deleted")
 	s.winch("sync ks app --prune --dry-run").succeeds("nothing was requested")
 	k.hasNoSyncRequest()
@@ -109,7 +111,7 @@ func TestAHeldDeletionCanBeReleasedOrTerminated(t *testing.T) {
 	second := k.syncRequest(first.ID)
 	k.edit(`{"metadata":{"finalizers":null}}`)
 	contains(t, c.succeeds("its deletion is complete"), "PersistentVolumeClaim/shop/data")
-	want := []meta.SyncRequest{{ID: first.ID, Action: meta.ActionTerminate}, {ID: second.ID, Action: meta.ActionSync, Prune: true}}
+	want := []meta.SyncRequest{{ID: first.ID, Action: meta.ActionTerminate}, {ID: second.ID, Action: meta.ActionSync, Generation: deleted, Prune: true}}
 	if diff := cmp.Diff(want, []meta.SyncRequest{first, second}); diff != "" {
 		t.Error(diff)
 	}
@@ -137,7 +139,7 @@ ID   STARTED                REVISION             TRIGGER          APPROVER   RES
 	s.winch("rollback ks app --to 9").fails("has no sync 9")
 	c := s.winch("rollback ks app")
 	request := s.kustomization.syncRequest("")
-	if diff := cmp.Diff(meta.SyncRequest{ID: request.ID, Action: meta.ActionRollback, To: 2}, request); diff != "" {
+	if diff := cmp.Diff(meta.SyncRequest{ID: request.ID, Action: meta.ActionRollback, Generation: 1, To: 2}, request); diff != "" {
 		t.Error(diff)
 	}
 	s.kustomization.answer(request, record(7, "b", meta.ResultSucceeded))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"strings"
@@ -84,4 +85,25 @@ func TestACommitThatLandsDuringTheQuestionIsNotApplied(t *testing.T) {
 	press("n\n")
 	c.fails("+  v: one", "not approved")
 	p.holds("a", "unseen")
+}
+
+func TestASpecThatChangesAfterTheDiffIsNotApproved(t *testing.T) {
+	p := newProject(t, manual, only(configMap("a", "v: one")), "")
+	c, press := p.onTerminal("sync ks app")
+	c.says("[y/N]")
+	p.kustomization.edit(`{"spec":{"prune":false}}`)
+	press("y\n")
+	c.fails("has changed meanwhile, so nothing was requested")
+	p.kustomization.hasNoSyncRequest()
+
+	// This edit lands after the command's last look.
+	proxy := env.Proxy(t)
+	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if r.Method == http.MethodPatch && strings.HasSuffix(r.URL.Path, "/kustomizations/app") {
+			p.kustomization.edit(`{"spec":{"prune":true}}`)
+		}
+		server.ServeHTTP(w, r)
+	})
+	start(t, proxy.Kubeconfig, "sync ks app -n "+p.namespace).fails("refused the request: the spec has changed")
+	p.holds("a", "")
 }
