@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/base64"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -55,6 +56,23 @@ func TestDiffShowsDrift(t *testing.T) {
 	contains(t, p.winch("diff ks app").differs(), "-  v: edited\n+  v: one\n")
 	p.winch("sync ks app").succeeds()
 	p.holds("a", "one")
+}
+
+func TestDiffShowsThePruneOfAHook(t *testing.T) {
+	const hook = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {%s, annotations: {argocd.argoproj.io/hook: PreSync}}, data: {v: ran}}\n"
+	stays := configMap("a", "v: one") + fmt.Sprintf(hook, "name: stays")
+	p := newProject(t, manual, only(stays+fmt.Sprintf(hook, "name: goes")+fmt.Sprintf(hook, "generateName: once-")), "")
+	p.winch("sync ks app").succeeds()
+	wantOutput(t, p.winch("diff ks app").succeeds("no differences"), "")
+	wantOutput(t, p.winch("diff ks app --path "+p.repo.Dir).succeeds("no differences"), "")
+
+	p.commit("Drop two hooks", only(stays))
+	out := p.winch("diff ks app").differs("2 to prune")
+	contains(t, out, p.header("ConfigMap", "goes"), "-  name: once-")
+	lacks(t, out, "stays")
+	p.winch("sync ks app").succeeds("2 to prune")
+	p.holds("goes", "")
+	wantOutput(t, p.winch("diff ks app").succeeds("no differences"), "")
 }
 
 func TestDiffOfARemoteCluster(t *testing.T) {

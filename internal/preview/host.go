@@ -7,13 +7,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
-	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/internal/apply"
 	"github.com/winchcd/winch/internal/artifact"
 	"github.com/winchcd/winch/internal/cluster"
 	"github.com/winchcd/winch/internal/fetch"
 	"github.com/winchcd/winch/internal/inventory"
-	"github.com/winchcd/winch/internal/plan"
 	"github.com/winchcd/winch/internal/render"
 )
 
@@ -71,21 +68,4 @@ func (s *Application) permitInputs(inputs argov1.Inputs) error {
 		}
 	}
 	return nil
-}
-
-// hookPrunes returns the stale hooks for a host's comparison. Those that ran for the same render stay, whatever names they were given.
-func (s *Session) hookPrunes(ctx context.Context, r *Render, policy plan.Policy, status meta.Delivery) []apply.Difference {
-	if s.host == nil {
-		return nil
-	}
-	among := inventory.FromStatus(status.Inventory)
-	for _, sync := range status.Syncs {
-		for _, hook := range sync.Hooks {
-			if sync.Digest == r.Digest {
-				delete(among, hook.ID)
-			}
-		}
-	}
-	stale, _ := s.staleHooks(ctx, r, policy, among) // The preview of the prunes has refused a malformed inventory.
-	return stale
 }

@@ -4,16 +4,10 @@ import (
 	"context"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/internal/apply"
 	"github.com/winchcd/winch/internal/helm/decide"
 	"github.com/winchcd/winch/internal/helm/release"
-	"github.com/winchcd/winch/internal/inventory"
-	"github.com/winchcd/winch/internal/kustomization"
-	"github.com/winchcd/winch/internal/plan"
 	"github.com/winchcd/winch/internal/render"
 )
 
@@ -57,35 +51,4 @@ func (s *HelmRelease) Observe(ctx context.Context, retryByDefault bool) (decide.
 	state.Forced, state.Held = asks(helmv2.ForceAtAnnotation, status.LastHandledForceAt), status.Rollback != nil
 	state.Observe(hr, newest, desired)
 	return state, nil
-}
-
-// StaleHooks returns the hooks in the inventory that a render lacks and a sync would prune. Compare leaves them out, and comes first.
-func (s *Kustomization) StaleHooks(ctx context.Context, r *Render) ([]inventory.ID, error) {
-	policy, err := kustomization.Policy(s.Wanted)
-	if err != nil || !s.Wanted.Spec.Prune {
-		return nil, err
-	}
-	stale, err := s.staleHooks(ctx, r, policy, inventory.FromStatus(s.Wanted.Status.Inventory))
-	var ids []inventory.ID
-	for _, d := range stale {
-		ids = append(ids, d.ID)
-	}
-	return ids, err
-}
-
-func (s *Session) staleHooks(ctx context.Context, r *Render, policy plan.Policy, among inventory.Set) (stale []apply.Difference, err error) {
-	for key := range among {
-		ids, err := inventory.Parse(key)
-		if err != nil {
-			return nil, err
-		}
-		if slices.ContainsFunc(ids, func(id inventory.ID) bool { return r.known.Objects[id] != nil }) {
-			continue
-		}
-		if live := (&unstructured.Unstructured{Object: s.read(ctx, ids[0])}); plan.IsHook(live) && policy.RemovalOf(live, false) == plan.Removable {
-			stale = append(stale, apply.Difference{ID: ids[0], Kind: meta.DifferencePrune, Live: live})
-		}
-	}
-	slices.SortFunc(stale, func(x, y apply.Difference) int { return inventory.Compare(x.ID, y.ID) })
-	return stale, nil
 }

@@ -64,11 +64,7 @@ func (f *forecast) previewKustomization(ctx context.Context) error {
 		return nil
 	}
 	f.addHooks(r)
-	stale, err := session.StaleHooks(ctx, r)
-	for _, id := range stale {
-		f.Steps = append(f.Steps, Step{Action: Prune, Object: mask(id.String())})
-	}
-	return err
+	return nil
 }
 
 func (f *forecast) addHooks(r *preview.Render) {
