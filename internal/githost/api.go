@@ -36,7 +36,7 @@ type Login struct {
 
 // API makes the requests about one repository. It follows no redirect and no link, so credentials go only to Base.
 type API struct {
-	// Base is the repository's URL in the API, and Site is its host.
+	// Base begins every URL, and is usually the repository's in the API. Site is its host.
 	Base, Site string
 	GitHub     bool
 	UserAgent  string
@@ -46,13 +46,17 @@ type API struct {
 	Login                       Login
 	// Secrets are masked in errors.
 	Secrets *redact.Values
+	// Explain, if set, makes the error for an answer that is neither a success nor a rate limit.
+	Explain func(*http.Response) error
 }
 
 // Call sends body, unless it is nil, as JSON, and reads the answer into result.
-func (a *API) Call(ctx context.Context, method, path string, body map[string]string, result any) (http.Header, error) {
+func (a *API) Call(ctx context.Context, method, path string, body, result any) (_ http.Header, err error) {
 	var encoded []byte
 	if body != nil {
-		encoded, _ = json.Marshal(body) // Strings always marshal.
+		if encoded, err = json.Marshal(body); err != nil {
+			return nil, err
+		}
 	}
 	request, err := http.NewRequestWithContext(ctx, method, a.Base+path, bytes.NewReader(encoded))
 	if err != nil {
@@ -150,6 +154,9 @@ func NotFound(err error) bool {
 }
 
 func (a *API) refused(method string, response *http.Response) error {
+	if a.Explain != nil {
+		return a.Explain(response)
+	}
 	message := a.Site + " answered " + access.StatusText(response)
 	switch code := response.StatusCode; {
 	case code == http.StatusUnauthorized:

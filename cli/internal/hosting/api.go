@@ -1,7 +1,6 @@
 package hosting
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,8 +14,6 @@ import (
 	"github.com/winchcd/winch/internal/redact"
 )
 
-const maxAnswer = 4 << 20
-
 // missingError is a 404, which is also how these services hide what a token may not see.
 type missingError struct{ error }
 
@@ -29,51 +26,34 @@ func (c *Client) errNotAPI() error {
 	return fmt.Errorf("the answer is not from %s's API: check --hostname", c.Service.Title)
 }
 
-// call follows no redirect, which could carry the token to another host, or turn a POST into a GET.
-func (c *Client) call(ctx context.Context, method, address string, body, result any) error {
-	var encoded bytes.Buffer
-	if body != nil {
-		if err := json.NewEncoder(&encoded).Encode(body); err != nil {
-			return err
-		}
-	}
-	request, err := http.NewRequestWithContext(ctx, method, address, &encoded)
-	if err != nil {
-		return err
-	}
+func (c *Client) newAPI(root string) *githost.API {
 	header := map[string]string{"Authorization": "Bearer " + c.Token}
 	if c.Service == GitHub {
 		header = githost.GitHubHeader(c.Token)
 	}
-	header["User-Agent"], header["Content-Type"] = "winch", "application/json"
-	for name, value := range header {
-		request.Header.Set(name, value)
+	return &githost.API{
+		// Every service's rate limits are read as GitHub's.
+		Base: root, Site: c.address.Site.Host, GitHub: true, UserAgent: "winch", Timeout: "--timeout", Authorities: "--ca-file",
+		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: c.TLS.Config(), DisableKeepAlives: true},
+		Login:     githost.Login{Header: header}, Explain: c.refused,
 	}
-	terms := access.Terms{Server: c.address.Site.Host, Timeout: "--timeout", Authorities: "--ca-file"}
-	response, err := c.transport.RoundTrip(request)
-	if err != nil {
-		return errors.New(terms.Unreached(ctx, err))
-	}
-	defer func() { _ = response.Body.Close() }()
-	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
-	switch {
-	case err != nil:
-		return errors.New(terms.Unreached(ctx, err))
-	case response.StatusCode/100 != 2:
-		return c.refused(response, answer)
-	case json.Unmarshal(answer, result) != nil:
-		return c.errNotAPI()
-	}
-	return nil
 }
 
-func (c *Client) refused(response *http.Response, answer []byte) error {
-	said := errors.New(access.StatusText(response))
-	if json.Valid(answer) {
-		said = fmt.Errorf("%w: %s", said, access.Quote(answer, redact.New(c.Token)))
+// call words its errors for the command line.
+func (c *Client) call(ctx context.Context, method, path string, body, result any) error {
+	_, err := c.api.Call(ctx, method, path, body, result)
+	if throttled, is := errors.AsType[*access.ThrottledError](err); is {
+		return fmt.Errorf("the token's rate limit is used up: run this again in %s", throttled.After.Round(time.Second))
+	} else if errors.Is(err, githost.ErrNotAPI) {
+		return c.errNotAPI()
 	}
-	if pause, limited := githost.GitHubPause(response.StatusCode, response.Header, answer); limited {
-		return fmt.Errorf("the token's rate limit is used up: run this again in %s", pause.Round(time.Second))
+	return err
+}
+
+func (c *Client) refused(response *http.Response) error {
+	said := errors.New(access.StatusText(response))
+	if answer, _ := io.ReadAll(response.Body); json.Valid(answer) {
+		said = fmt.Errorf("%w: %s", said, access.Quote(answer, redact.New(c.Token)))
 	}
 	switch code := response.StatusCode; {
 	case code == http.StatusUnauthorized:

@@ -29,11 +29,11 @@ func (c *Client) Create(ctx context.Context) (*Repository, error) {
 // createInAccount is for GitHub and Gitea. Their /user/repos takes no owner, so the token's user must be checked first.
 func (c *Client) createInAccount(ctx context.Context) (*Repository, error) {
 	var user struct{ Login string }
-	err := c.call(ctx, http.MethodGet, c.root+"/user", nil, &user)
-	address := c.root + "/orgs" + githost.Path(c.Owner) + "/repos"
+	err := c.call(ctx, http.MethodGet, "/user", nil, &user)
+	address := "/orgs" + githost.Path(c.Owner) + "/repos"
 	switch {
 	case err == nil && strings.EqualFold(user.Login, c.Owner):
-		address = c.root + "/user/repos"
+		address = "/user/repos"
 	case !c.Personal:
 		// An app's token has no user.
 	case err != nil:
@@ -56,12 +56,12 @@ func (c *Client) createInNamespace(ctx context.Context) (*Repository, error) {
 		ID       int64
 		FullPath string `json:"full_path"`
 	}
-	if err := c.call(ctx, http.MethodGet, c.root+"/namespaces"+githost.Path(parent), nil, &namespace); err != nil {
+	if err := c.call(ctx, http.MethodGet, "/namespaces"+githost.Path(parent), nil, &namespace); err != nil {
 		return nil, err
 	}
 	// GitLab takes a name of digits for an ID.
 	if !strings.EqualFold(namespace.FullPath, parent) {
 		return nil, fmt.Errorf("--owner must be a path, and GitLab takes %s to mean %s", parent, namespace.FullPath)
 	}
-	return c.repository(ctx, http.MethodPost, c.root+"/projects", map[string]any{"path": name, "namespace_id": namespace.ID, "visibility": c.Visibility})
+	return c.repository(ctx, http.MethodPost, "/projects", map[string]any{"path": name, "namespace_id": namespace.ID, "visibility": c.Visibility})
 }

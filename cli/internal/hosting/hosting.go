@@ -51,9 +51,9 @@ type Settings struct {
 type Client struct {
 	Settings
 	address githost.Repository
-	// root begins every URL of the API, and self is the repository's.
-	root, self string
-	transport  http.RoundTripper
+	api     *githost.API
+	// self is the repository's path in the API.
+	self string
 }
 
 // New checks the settings. Its errors name flags.
@@ -71,21 +71,18 @@ func New(s Settings) (*Client, error) {
 	if s.Owner == "" || s.Name == "" {
 		return nil, errors.New("--owner and --repository are needed")
 	}
-	c := &Client{Settings: s, transport: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: s.TLS.Config(), DisableKeepAlives: true}}
+	c := &Client{Settings: s}
 	if c.address, err = githost.Parse(site + githost.Path(elements...)); err != nil || (len(elements) > 2 && s.Service != GitLab) {
 		return nil, fmt.Errorf("--owner %q and --repository %q must each be one name", s.Owner, s.Name)
 	}
 	c.Hostname = site
 	switch s.Service {
 	case GitHub:
-		c.root = c.address.GitHubRoot()
-		c.self = c.root + "/repos" + githost.Path(elements...)
+		c.api, c.self = c.newAPI(c.address.GitHubRoot()), "/repos"+githost.Path(elements...)
 	case GitLab:
-		c.root = site + "/api/v4"
-		c.self = c.root + "/projects" + githost.Path(strings.Join(elements, "/"))
+		c.api, c.self = c.newAPI(site+"/api/v4"), "/projects"+githost.Path(strings.Join(elements, "/"))
 	default:
-		c.root = site + "/api/v1"
-		c.self = c.root + "/repos" + githost.Path(elements...)
+		c.api, c.self = c.newAPI(site+"/api/v1"), "/repos"+githost.Path(elements...)
 	}
 	return c, nil
 }
@@ -114,9 +111,9 @@ type described struct {
 	Visibility   string `json:"visibility"`
 }
 
-func (c *Client) repository(ctx context.Context, method, address string, body any) (*Repository, error) {
+func (c *Client) repository(ctx context.Context, method, path string, body any) (*Repository, error) {
 	var d described
-	if err := c.call(ctx, method, address, body, &d); err != nil {
+	if err := c.call(ctx, method, path, body, &d); err != nil {
 		return nil, err
 	}
 	if d.Private == nil && d.Visibility == "" {
