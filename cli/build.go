@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/winchcd/winch/internal/diff"
 	"github.com/winchcd/winch/internal/preview"
 )
 
@@ -33,18 +30,11 @@ func (a *app) buildCommand() *cobra.Command {
 
 func (a *app) printRender(r *preview.Render, showSecrets bool) error {
 	masker := r.Masker()
-	var out strings.Builder
+	shown := make([]any, len(r.Objects))
 	for i, object := range r.Objects {
-		var shown any = object
-		if !showSecrets {
-			shown = masker.Object(r.Manifests[i].ID, object)
+		if shown[i] = object; !showSecrets {
+			shown[i] = masker.Object(r.Manifests[i].ID, object)
 		}
-		text, err := diff.YAML(shown)
-		if err != nil {
-			return err
-		}
-		out.WriteString("---\n" + text)
 	}
-	_, err := io.WriteString(a.stdout, out.String())
-	return err
+	return printManifests(a.stdout, shown)
 }

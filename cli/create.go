@@ -160,7 +160,7 @@ func (c *creator) print(plan *draft.Plan) error {
 	for _, d := range plan.Drafts {
 		manifests = append(manifests, d.Manifest())
 	}
-	return c.printManifests(manifests)
+	return printManifests(c.stdout, manifests)
 }
 
 func (c *creator) save(ctx context.Context, writer draft.Writer, plan *draft.Plan) error {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +18,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/winchcd/winch/cli/internal/feed"
+	"github.com/winchcd/winch/internal/inspect"
 )
 
 var eventTypes = []string{corev1.EventTypeNormal, corev1.EventTypeWarning}
@@ -192,12 +192,12 @@ func (e *eventLister) rows(raws []*unstructured.Unstructured, withNamespace bool
 	}
 	// Times are in whole seconds. Within one, the server's counter tells the order.
 	slices.SortFunc(events, func(x, y *corev1.Event) int {
-		return cmp.Or(eventLastSeen(x).Compare(eventLastSeen(y)),
+		return cmp.Or(inspect.LastSeen(x).Compare(inspect.LastSeen(y)),
 			cmp.Compare(len(x.ResourceVersion), len(y.ResourceVersion)), cmp.Compare(x.ResourceVersion, y.ResourceVersion))
 	})
 	rows := make([][]string, len(events))
 	for i, event := range events {
-		age, count := ageOf(eventLastSeen(event)), event.Count
+		age, count := ageOf(inspect.LastSeen(event)), event.Count
 		if event.Series != nil {
 			count = event.Series.Count
 		}
@@ -208,16 +208,4 @@ func (e *eventLister) rows(raws []*unstructured.Unstructured, withNamespace bool
 			event.InvolvedObject.Kind+"/"+event.InvolvedObject.Name, shortenDigests(event.Message))
 	}
 	return rows, nil
-}
-
-func eventLastSeen(event *corev1.Event) time.Time {
-	switch {
-	case event.Series != nil:
-		return event.Series.LastObservedTime.Time
-	case !event.LastTimestamp.IsZero():
-		return event.LastTimestamp.Time
-	case !event.EventTime.IsZero():
-		return event.EventTime.Time
-	}
-	return event.CreationTimestamp.Time
 }

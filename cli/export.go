@@ -102,7 +102,7 @@ func (e *exporter) run(find exportFinder) func(*cobra.Command, []string) error {
 			}
 			manifests = append(manifests, manifest.Object)
 		}
-		return e.printManifests(manifests)
+		return printManifests(e.stdout, manifests)
 	})
 }
 
@@ -171,7 +171,7 @@ func findTenantObjects(ctx context.Context, client dynamic.Interface, name strin
 	return found, nil
 }
 
-func (a *app) printManifests(manifests []fields) error {
+func printManifests[T any](to io.Writer, manifests []T) error {
 	var out strings.Builder
 	for _, manifest := range manifests {
 		text, err := diff.YAML(manifest)
@@ -180,6 +180,6 @@ func (a *app) printManifests(manifests []fields) error {
 		}
 		out.WriteString("---\n" + text)
 	}
-	_, err := io.WriteString(a.stdout, out.String())
+	_, err := io.WriteString(to, out.String())
 	return err
 }

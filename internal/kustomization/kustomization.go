@@ -16,7 +16,6 @@ import (
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/cloud"
-	"github.com/winchcd/winch/internal/cluster"
 	"github.com/winchcd/winch/internal/plan"
 	"github.com/winchcd/winch/internal/refwatch"
 	"github.com/winchcd/winch/internal/render"
@@ -147,11 +146,6 @@ func Policy(k *kustomizev1.Kustomization) (plan.Policy, error) {
 		FieldManager: "kustomize-controller", Owner: types.NamespacedName{Namespace: k.Namespace, Name: k.Name},
 		OwnerLabels: plan.OwnerLabels{Name: kustomizev1.NameLabel, Namespace: kustomizev1.NamespaceLabel}, Ignore: ignore,
 	}, err
-}
-
-// Kubeconfig returns nil only for the local cluster: an empty entry is an error.
-func Kubeconfig(ctx context.Context, k *kustomizev1.Kustomization, refs *refwatch.Reader) ([]byte, error) {
-	return cluster.ReadKubeconfig(ctx, refs, k.Namespace, k.Spec.KubeConfig)
 }
 
 // DownloadURL returns where to get an artifact that may be a past one. A commit

@@ -141,6 +141,7 @@ func newestPods(ctx context.Context, kube kubernetes.Interface, deployment *apps
 	return nil, nil
 }
 
+// podObstacle quotes what a container wrote as it ended, which health.OfPod must not: these pods are Winch's own.
 func podObstacle(pod *corev1.Pod) string {
 	for _, condition := range pod.Status.Conditions {
 		if condition.Type == corev1.PodScheduled && condition.Status == corev1.ConditionFalse {

@@ -46,8 +46,7 @@ func (p *Plan) stockArguments(ctx context.Context) ([]string, error) {
 }
 
 func manager(deployment *appsv1.Deployment) *corev1.Container {
-	containers := deployment.Spec.Template.Spec.Containers
-	return &containers[max(0, slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == "manager" }))]
+	return install.Manager(&deployment.Spec.Template.Spec)
 }
 
 // arguments joins each flag with a value that follows it.
