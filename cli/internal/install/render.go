@@ -27,7 +27,7 @@ func Render(opts Options) ([]*unstructured.Unstructured, error) {
 	if err := opts.Validate(); err != nil {
 		return nil, err
 	}
-	files, err := overlay(opts)
+	files, specs, err := overlay(opts)
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +48,9 @@ func Render(opts Options) ([]*unstructured.Unstructured, error) {
 		}
 		object := &unstructured.Unstructured{}
 		if err := object.UnmarshalJSON(data); err != nil {
+			return nil, err
+		}
+		if err := specs.putBack(object); err != nil {
 			return nil, err
 		}
 		if err := adjust(object, opts); err != nil {
@@ -108,8 +111,8 @@ func replaceArgument(deployment *unstructured.Unstructured, prefix string, with 
 }
 
 // overlay returns the embedded files, and beside them the overlay that a user would write by hand.
-func overlay(opts Options) (filesys.FileSystem, error) {
-	files := filesys.MakeFsInMemory()
+func overlay(opts Options) (filesys.FileSystem, crdSpecs, error) {
+	files, specs := filesys.MakeFsInMemory(), crdSpecs{}
 	err := fs.WalkDir(manifests.FS, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
@@ -118,10 +121,10 @@ func overlay(opts Options) (filesys.FileSystem, error) {
 		if err != nil {
 			return err
 		}
-		return files.WriteFile("/manifests/"+path, content)
+		return files.WriteFile("/manifests/"+path, specs.setAside(path, content))
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	kustomization := types.Kustomization{
 		Namespace: opts.Namespace,
@@ -139,9 +142,9 @@ func overlay(opts Options) (filesys.FileSystem, error) {
 	}
 	content, err := json.Marshal(kustomization)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return files, files.WriteFile("/overlay/kustomization.yaml", content)
+	return files, specs, files.WriteFile("/overlay/kustomization.yaml", content)
 }
 
 // Export writes the objects of an install as YAML.
