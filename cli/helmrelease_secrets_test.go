@@ -40,6 +40,7 @@ func (p *helmProject) keepsQuiet(line string, code int) string {
 }
 
 func TestAPasswordIsMaskedHoweverTheChartWritesIt(t *testing.T) {
+	t.Parallel()
 	for name, from := range map[string]struct{ spec, password string }{
 		"valuesFrom": {passwordFromSecret, ".Values.password"},
 		"lookup":     {manual, `(lookup "v1" "Secret" .Release.Namespace "vars").data.PASSWORD | b64dec`},

@@ -37,6 +37,7 @@ func parseObjects(t *testing.T, stream string) map[string]*unstructured.Unstruct
 }
 
 func TestExportEqualsKustomizeBuild(t *testing.T) {
+	t.Parallel()
 	for _, profile := range []string{"default", "multi-tenant"} {
 		overlay := t.TempDir()
 		check(t, os.CopyFS(overlay+"/winch", manifests.FS))
@@ -62,6 +63,7 @@ func TestExportEqualsKustomizeBuild(t *testing.T) {
 }
 
 func TestApplicationControllerIsOptional(t *testing.T) {
+	t.Parallel()
 	for _, profile := range install.Profiles() {
 		flags := "--registry registry.invalid -n gitops --profile " + profile
 		for id := range parseObjects(t, export(t, flags).succeeds()) {
@@ -88,6 +90,7 @@ func TestApplicationControllerIsOptional(t *testing.T) {
 }
 
 func TestExportFollowsItsFlags(t *testing.T) {
+	t.Parallel()
 	for _, profile := range install.Profiles() {
 		exported := export(t, "--registry winch.invalid:5000/team/ --tag 1.10 -n 123 --image-pull-secret true --profile "+profile+withApplications+withDashboard).succeeds()
 		for _, leftover := range []string{"flux-system", "registry.invalid"} {
@@ -122,6 +125,7 @@ func TestExportFollowsItsFlags(t *testing.T) {
 }
 
 func TestExportWithTwoSourceReplicas(t *testing.T) {
+	t.Parallel()
 	objects := parseObjects(t, export(t, "--registry registry.invalid --source-replicas 2").succeeds())
 	for component, want := range map[string]int64{"source-controller": 2, "kustomize-controller": 1, "helm-controller": 1} {
 		if got, _, _ := unstructured.NestedInt64(objects["Deployment/"+component].Object, "spec", "replicas"); got != want {
@@ -131,6 +135,7 @@ func TestExportWithTwoSourceReplicas(t *testing.T) {
 }
 
 func TestExportOfOneComponentHoldsNothingOfTheOther(t *testing.T) {
+	t.Parallel()
 	objects := parseObjects(t, export(t, "--registry winch.invalid --profile multi-tenant --components source-controller").succeeds())
 	for id := range objects {
 		if strings.Contains(id, "kustomiz") || strings.Contains(id, "helm-") || strings.Contains(id, "helmreleases") ||
@@ -147,6 +152,7 @@ func TestExportOfOneComponentHoldsNothingOfTheOther(t *testing.T) {
 }
 
 func TestEveryControllerKeepsTenantsApart(t *testing.T) {
+	t.Parallel()
 	objects := parseObjects(t, export(t, "--registry winch.invalid --profile multi-tenant").succeeds())
 	for _, component := range install.DefaultComponents() {
 		contains(t, fmt.Sprint(objects["Deployment/"+component]), "--no-cross-namespace-refs=true", "--default-service-account=default")
@@ -154,6 +160,7 @@ func TestEveryControllerKeepsTenantsApart(t *testing.T) {
 }
 
 func TestControllersSendEventsOnlyWhereSomeoneTakesThem(t *testing.T) {
+	t.Parallel()
 	const senders = "source-controller,kustomize-controller,helm-controller,image-automation-controller"
 	for components, want := range map[string]bool{senders: false, senders + ",notification-controller": true} {
 		objects := parseObjects(t, export(t, "--registry winch.invalid --components "+components).succeeds())
@@ -172,6 +179,7 @@ func TestControllersSendEventsOnlyWhereSomeoneTakesThem(t *testing.T) {
 }
 
 func TestExportOfOneApplierHoldsWhatItsBindingsName(t *testing.T) {
+	t.Parallel()
 	for applier, other := range map[string]string{"helm-controller": "kustomize-controller", "kustomize-controller": "helm-controller"} {
 		objects := parseObjects(t, export(t, "--registry winch.invalid --profile multi-tenant --components source-controller,"+applier).succeeds())
 		if objects["Deployment/"+other] != nil || !strings.Contains(fmt.Sprint(objects["Deployment/"+applier]), "--default-service-account=default") {
@@ -192,6 +200,7 @@ func TestExportOfOneApplierHoldsWhatItsBindingsName(t *testing.T) {
 }
 
 func TestEveryCRDIsInstalledEditableAndKnownToTheCommands(t *testing.T) {
+	t.Parallel()
 	objects := parseObjects(t, export(t, "--registry winch.invalid"+withApplications).succeeds())
 	rules, _, _ := unstructured.NestedSlice(objects["ClusterRole/winch-edit"].Object, "rules")
 	more, _, _ := unstructured.NestedSlice(objects["ClusterRole/winch-application-edit"].Object, "rules")
@@ -217,6 +226,7 @@ func TestEveryCRDIsInstalledEditableAndKnownToTheCommands(t *testing.T) {
 }
 
 func TestInstallNamesABadFlag(t *testing.T) {
+	t.Parallel()
 	const registry = "--registry winch.invalid "
 	for flags, want := range map[string]string{
 		"":                                             "no images of Winch are published",

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
@@ -329,6 +330,14 @@ func (s site) multiTenantRights(t *testing.T) {
 
 func (s site) keepsTheProfile(t *testing.T) {
 	// No pod of the new tag starts, and the ready ones of the old tag must not count.
-	s.winch(t, installLine+" --tag v2 --timeout 15s").fails("profile multi-tenant", "--timeout of 15s passed", "\n  kustomize-controller: waiting")
+	// On a busy machine, a short timeout passes before the wait begins.
+	const waiting = "\n  kustomize-controller: waiting"
+	for timeout := 4 * time.Second; ; timeout *= 3 {
+		c := s.winch(t, installLine+" --tag v2 --timeout "+timeout.String())
+		if c.fails("--timeout of " + timeout.String() + " passed"); strings.Contains(c.progress(), waiting) || timeout > time.Minute {
+			c.fails("profile multi-tenant", waiting)
+			break
+		}
+	}
 	s.wantRights(t, multiTenantRights)
 }

@@ -3,11 +3,14 @@ package main
 import (
 	"bytes"
 	"context"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -35,6 +38,10 @@ func TestMain(m *testing.M) {
 	template.RunIfWorker()
 	if slices.Contains(os.Environ(), asWinch) {
 		main()
+	}
+	// The tests mostly wait, and with one for each core, a few long ones would hold up all the others. -parallel still overrides this.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 8))); err != nil {
+		panic(err)
 	}
 	testenv.Main(m, controlplane.Options{}, func(e *testenv.Env) error {
 		env = e

@@ -21,6 +21,7 @@ func TestReconcileWaitsForTheEndOfItsOwnPass(t *testing.T) {
 }
 
 func TestReconcileFailsWithTheCause(t *testing.T) {
+	t.Parallel()
 	for name, test := range map[string]struct {
 		happen func(a actor, token string)
 		want   string

@@ -76,6 +76,7 @@ spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: i}]
 }
 
 func TestAnApproverNeedsNoOtherRights(t *testing.T) {
+	t.Parallel()
 	for name, spec := range map[string]string{"the objects": "", "the Secrets": ", postBuild: {substituteFrom: [{kind: Secret, name: vars}]}"} {
 		t.Run("with no access to "+name, func(t *testing.T) {
 			p := newProject(t, manual+spec, only(configMap("a", "v: one")), variables("HUSH"))

@@ -117,6 +117,7 @@ func TestWhyExplainsEachStateOfAPod(t *testing.T) {
 }
 
 func TestWhyFindsAFailedHook(t *testing.T) {
+	t.Parallel()
 	const job = "{apiVersion: batch/v1, kind: Job, metadata: {name: migrate, annotations: {%s}}, spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: i}]}}}}"
 	fail := func(s *stage, applier, via string) {
 		uid := s.liveObject("batch/v1 Job migrate").GetUID()
