@@ -141,7 +141,7 @@ func checkSelectors(t *testing.T, built map[string]*unstructured.Unstructured) {
 }
 
 func TestAPatchReachesAControllersShardsOrOneOfThem(t *testing.T) {
-	const patch = "- {target: {kind: Deployment, name: %s}, patch: '[{op: add, path: /spec/template/spec/containers/0/args/-, value: %s}]'}\n"
+	const patch = "- {target: {kind: Deployment, name: %s}, patch: '- {op: add, path: /spec/template/spec/containers/0/args/-, value: %s}'}\n"
 	built := buildSharded(t, export(t, "--registry winch.invalid").succeeds(),
 		"patches:\n"+fmt.Sprintf(patch, "helm-controller", "--for-all")+fmt.Sprintf(patch, "helm-controller-shard1", "--for-one"))
 	for name, want := range map[string][2]bool{

@@ -76,7 +76,7 @@ func (d Delegated) Asked() meta.SyncAction {
 	r := d.r
 	annotations, last := r.Object.GetAnnotations(), r.Status.LastSyncRequest
 	if json.Unmarshal([]byte(annotations[meta.SyncRequestAnnotation]), &asked) != nil || asked.ID == "" || len(asked.Resources) > 0 ||
-		annotations[meta.ApproverAnnotation] == "" || (last != nil && last.ID == asked.ID) {
+		annotations[meta.ApproverAnnotation] == "" || (last != nil && last.ID == asked.ID) || r.isForAnotherSpec(asked) {
 		return ""
 	}
 	var grantable bool

@@ -68,7 +68,7 @@ func (r *run) answer(ctx context.Context, act func(request) (*meta.SyncRecord, e
 	if last := r.Status.LastSyncRequest; last != nil && last.ID == asked.ID {
 		return
 	}
-	if err == nil && asked.Generation != 0 && asked.Generation != r.Object.GetGeneration() {
+	if err == nil && r.isForAnotherSpec(asked.SyncRequest) {
 		err = errors.New("the spec has changed since the diff was made")
 	}
 	var op *meta.SyncRecord
@@ -197,4 +197,8 @@ func (r *run) terminate(ctx context.Context, asked request) (*meta.SyncRecord, e
 		fmt.Sprintf("the sync of revision %s was terminated by %s; %s starts it again", op.Artifact.Revision, asked.approver, r.command("sync")))
 	stopHooks(op)
 	return op, nil
+}
+
+func (r *run) isForAnotherSpec(asked meta.SyncRequest) bool {
+	return asked.Generation != 0 && asked.Generation != r.Object.GetGeneration()
 }
