@@ -16,6 +16,22 @@ func HostPort(u *url.URL) string {
 	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
 }
 
+// MayHidePassword reports whether an @ after the host may end a password that was not escaped.
+// In "user:12/34@host/repo" it passes for a port and a path, and would be shown with them.
+func MayHidePassword(u *url.URL) bool {
+	_, hasPassword := u.User.Password()
+	// An SSH user is followed by a host, since SSH takes no password.
+	hasPort := strings.Contains(u.Host[strings.LastIndexByte(u.Host, ']')+1:], ":") && (u.Scheme != "ssh" || u.User == nil)
+	// RawPath tells %40 from @ even where EscapedPath would encode the path afresh.
+	return (hasPassword || hasPort) && strings.Contains(cmp.Or(u.RawPath, u.Path)+u.RawQuery+u.Fragment, "@")
+}
+
+// HasStrayAt is MayHidePassword for a repository, whose only honest @ is in one of Bitbucket's personal paths: "/~ann@example.com/repo".
+func HasStrayAt(u *url.URL) bool {
+	beforeHome, _, _ := strings.Cut(u.EscapedPath()+u.RawQuery+u.Fragment, "/~")
+	return strings.Contains(beforeHome, "@") || MayHidePassword(u)
+}
+
 // VouchesFor reports whether credentials meant for home may go to other: the
 // same scheme, host and port, or the same host's HTTPS in place of its HTTP.
 func VouchesFor(home, other *url.URL) bool {

@@ -44,10 +44,7 @@ func ParseURL(raw string) (URL, error) {
 	if parsed.Hostname() == "" {
 		return URL{}, errors.New("the URL names no host")
 	}
-	// In "user:12/34@host/repo" the password would pass for a port and a path.
-	// Bitbucket's personal repositories, "/~ann@example.com/repo", are the honest use of @.
-	rest, _, _ := strings.Cut(parsed.EscapedPath()+parsed.RawQuery+parsed.Fragment, "/~")
-	if strings.Contains(rest, "@") {
+	if access.HasStrayAt(parsed) {
 		return URL{}, errors.New("the URL has an @ after its host (write it as %40); " + escapeHint)
 	}
 	return URL{parsed: *parsed}, nil

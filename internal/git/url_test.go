@@ -44,3 +44,11 @@ func TestWhereCredentialsMayGo(t *testing.T) {
 		}
 	}
 }
+
+func TestAPasswordIsNotTakenForAPortAndAPath(t *testing.T) {
+	for _, password := range []string{"12/34", "1/~x", "/~x", "1?/~x", "1#/~x", "a@b/~x"} {
+		if u, err := ParseAddress("https://ann:" + password + "@git.example.com/app"); err == nil {
+			t.Errorf("with the password %q, the URL is shown as %s", password, u)
+		}
+	}
+}

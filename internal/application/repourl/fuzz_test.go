@@ -28,14 +28,11 @@ func FuzzWhatIsCheckedIsWhatIsFetched(f *testing.F) {
 }
 
 func FuzzAPasswordIsNeverShown(f *testing.F) {
-	for _, around := range [][2]string{{"", ""}, {"12/", ""}, {"", "?a"}, {"a@", "#"}, {"%zz", ""}, {"", " é"}} {
+	for _, around := range [][2]string{{"", ""}, {"12/", ""}, {"", "?a"}, {"a@", "#"}, {"%zz", ""}, {"", " é"}, {"1/~", ""}, {"/~", ""}, {"a@b/~", ""}} {
 		f.Add(around[0], around[1])
 	}
 	f.Fuzz(func(t *testing.T, before, after string) {
 		const middle = "xyzzy"
-		if strings.Contains(before+middle+after, "/~") {
-			t.Skip("it cannot be told from the path of one of Bitbucket's users")
-		}
 		for _, scheme := range []string{"https://", "ssh://", "oci://", ""} {
 			a, err := Parse(scheme + "ann:" + before + middle + after + "@example.com/app")
 			shown := a.String() + " " + a.ForSpec()

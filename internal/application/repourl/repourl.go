@@ -51,14 +51,12 @@ func Parse(raw string) (a Address, err error) {
 	if err != nil || parsed.Hostname() == "" {
 		return a, errors.New("is not of the form scheme://host[:port]/path or user@host:path; " + escapeHint)
 	}
-	// In "user:12/34@host/repo" the password would pass for a port and a path. "/~ann@example.com/repo" is Bitbucket's.
-	beforeHome, _, _ := strings.Cut(parsed.EscapedPath(), "/~")
 	_, hasPassword := parsed.User.Password()
 	switch {
 	case !slices.Contains([]string{schemeHTTP, schemeHTTPS, schemeSSH, schemeOCI}, parsed.Scheme):
 		return a, errors.New("must start with https://, http://, ssh:// or oci://")
-	case strings.Contains(beforeHome, "@"):
-		return a, errors.New("has an @ after its host; " + escapeHint)
+	case access.HasStrayAt(parsed):
+		return a, errors.New("has an @ after its host (write it as %40); " + escapeHint)
 	case strings.ContainsAny(raw, "?#"):
 		return a, errors.New("has a query or a fragment, which is not supported; " + escapeHint)
 	case Climbs(parsed.Path):

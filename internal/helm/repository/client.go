@@ -51,6 +51,9 @@ func New(pool *access.Pool, address string, credentials Credentials) (Client, er
 		// The parser's error would repeat a password.
 		return Client{}, errors.New("it is not a valid http:// or https:// URL")
 	}
+	if access.MayHidePassword(base) {
+		return Client{}, errors.New("it has an @ after its host (write it as %40); percent-encode / ? # % in a user name or password")
+	}
 	if credentials.Username == "" && credentials.Password == "" {
 		credentials.Username = base.User.Username()
 		credentials.Password, _ = base.User.Password()
@@ -71,7 +74,7 @@ func isHTTP(u *url.URL) bool {
 // It is empty if the URL is malformed.
 func Address(address string) string {
 	u, err := url.Parse(strings.TrimSpace(address))
-	if err != nil {
+	if err != nil || access.MayHidePassword(u) {
 		return ""
 	}
 	return strings.TrimRight(shown(u), "/")
