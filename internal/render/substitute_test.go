@@ -19,7 +19,7 @@ func withVariables(pairs ...string) Request {
 
 func TestSubstitutionForms(t *testing.T) {
 	t.Parallel()
-	req := withVariables("v", "hello.big.World", "empty", "", "lines", "a\r\nb\n")
+	req := withVariables("v", "hello.big.World", "empty", "", "lines", "a\r\n\u0085\u2028\u2029b\n")
 	for template, want := range map[string]string{
 		"$v": "$v", "$${v}": "${v}", "${v}": "hello.big.World", "n${#v}": "n15", "${lines}": "ab",
 		"${no:=d}": "d", "${empty:-d}": "d", "${no=${v:0:2}}": "he", "${no:?d}": "d", "${v:+d}": "hello.big.World",

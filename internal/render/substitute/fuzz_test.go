@@ -40,7 +40,7 @@ func substituted(t *testing.T, template, value string) (map[string]any, error) {
 func FuzzAValueChangesOnlyItsOwnField(f *testing.F) {
 	for _, value := range []string{
 		"plain", "004", "1e3", "true", "", "~", "#password", "a #b", "{a: b}", "[1]", "&a b", "*a", "a: b", "'quoted'", `"open`, "é 😀", "${v}",
-		"a\r\nkind:b\n",
+		"a\r\nkind:b\n", "a\u0085kind: Secret", "a\u2028kind: Secret", "a\u2029  added: b", "a\u2028b",
 	} {
 		f.Add(value)
 	}
@@ -56,7 +56,7 @@ func FuzzAValueChangesOnlyItsOwnField(f *testing.F) {
 			}
 			return
 		}
-		text := strings.NewReplacer("\n", "", "\r", "").Replace(value)
+		text := strings.NewReplacer("\n", "", "\r", "", "\u0085", "", "\u2028", "", "\u2029", "").Replace(value)
 		want := configMapWith(text)
 		if data, _ := got["data"].(map[string]any); isQuoted(text) || meansNull(text) {
 			want = configMapWith(data["middle"])

@@ -33,6 +33,8 @@ var (
 	validName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// expression matches one that holds no other, and captures the variable.
 	expression = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)[^{}]*\}`)
+	// lineBreaks removes all that YAML 1.1 knows. One would end the line that a value lands in, and let the rest add fields.
+	lineBreaks = strings.NewReplacer("\n", "", "\r", "", "\u0085", "", "\u2028", "", "\u2029", "")
 )
 
 // Substituter applies a Spec to the objects of one render.
@@ -64,8 +66,7 @@ func New(spec *Spec, types *Types, secrets *redact.Values) (*Substituter, error)
 
 func (s *Substituter) lookup(name string) (string, bool) {
 	value, found := s.spec.Variables[name]
-	// A line break would end the YAML line that the value lands in.
-	return strings.NewReplacer("\n", "", "\r", "").Replace(value), found || !s.spec.Strict
+	return lineBreaks.Replace(value), found || !s.spec.Strict
 }
 
 // Object substitutes in the YAML text of an object, given and returned as JSON.
@@ -266,10 +267,15 @@ func (s *Substituter) text(template string) string {
 	if !strings.Contains(template, "$") {
 		return template
 	}
-	if replaced, err := envsubst.Eval(template, s.lookup); err == nil {
-		return replaced
+	// envsubst takes a zero byte for the end of its input.
+	pieces := strings.Split(template, "\x00")
+	for i, piece := range pieces {
+		var err error
+		if pieces[i], err = envsubst.Eval(piece, s.lookup); err != nil {
+			return template
+		}
 	}
-	return template
+	return strings.Join(pieces, "\x00")
 }
 
 // Decode parses a JSON object, keeping numbers as they are written.
