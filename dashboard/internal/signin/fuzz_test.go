@@ -11,7 +11,7 @@ import (
 func FuzzNextLeadsOnlyToAPageOfThisSite(f *testing.F) {
 	for _, next := range []string{
 		"/apps/a?tab=diff#top", "/apps/é", "", "https://example.com", "//example.com", `/\example.com`, "/\t/example.com", "/.//example.com",
-		"/a/..//example.com", "/%2Fexample.com", "/\r\nSet-Cookie: a=b", "/a/../auth/sso/login",
+		"/a/..//example.com", "/%2Fexample.com", "/\r\nSet-Cookie: a=b", "/a/../auth/sso/login", "/a#/../auth/sso/login",
 	} {
 		f.Add(next)
 	}

@@ -122,11 +122,17 @@ func (s *SignIn) writeFlow(w http.ResponseWriter, p *provider, slot int, sealed 
 
 // localPath returns next if it is a page of this site, and "/" otherwise. Browsers read \ as /, and skip tabs and line ends.
 func localPath(next string) string {
-	parsed, err := url.Parse(next)
-	if err != nil || len(next) > maxNext || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") ||
+	// http.Redirect cleans all that comes before a query, so dots in a fragment change the path too.
+	beforeQuery, _, _ := strings.Cut(next, "?")
+	if len(next) > maxNext || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") ||
 		strings.ContainsFunc(next, func(r rune) bool { return r == '\\' || unicode.IsControl(r) }) ||
-		strings.HasPrefix(path.Clean(parsed.Path), "/auth/") {
+		!isPage(next) || !isPage(path.Clean(beforeQuery)) {
 		return "/"
 	}
 	return next
+}
+
+func isPage(address string) bool {
+	parsed, err := url.Parse(address)
+	return err == nil && !strings.HasPrefix(path.Clean(parsed.Path), "/auth/")
 }

@@ -20,6 +20,7 @@ func TestOnlyALocalPathIsFollowed(t *testing.T) {
 	for _, next := range []string{
 		"", "apps", i.URL, d.URL + "/apps", "//" + elsewhere, "///" + elsewhere, `/\` + elsewhere, `/a/../\` + elsewhere, "/\t/" + elsewhere, " //" + elsewhere,
 		"/#\n", "/\r\nSet-Cookie: a=b", "javascript:1", "/%zz", "/auth/sso/login", "/a/../auth/sso/login", "/" + strings.Repeat("a", maxNext),
+		"/a#/../auth/sso/login", "/a#/../%61uth/sso/login", "/a#/../b/%2e%2e/auth/sso/login?c",
 	} {
 		destinations[next] = "/"
 	}
