@@ -87,11 +87,30 @@ func TestWinchsOwnNamespaceAndCRDsAreNeverPruned(t *testing.T) {
 	f.exists("CustomResourceDefinition", "widgets.@ns@.toolkit.fluxcd.io")
 }
 
+func role(kind, name string) string {
+	return "---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: " + kind + ", metadata: {name: '" + name + "', namespace: '@ns@'}}\n"
+}
+
+func TestRolesThatShareAnInventoryIDAreNotMistakenForEachOther(t *testing.T) {
+	f := newFixture(t)
+	f.apply(role("Role", "a:_b"))
+	f.kustomize("app", "")
+	kept := role("Role", "e_:f")
+	f.ready("app", f.publish(files{"a.yaml": role("Role", "a_:b") + role("Role", "b__c:d") + role("Role", "e:_f") + kept}))
+	uid := f.exists("Role", "e_:f").GetUID()
+
+	k := f.ready("app", f.publish(files{"a.yaml": kept}))
+	f.inventoryIs(k, "@ns@_e___f_rbac.authorization.k8s.io_Role")
+	f.absent("Role", "a_:b", "b__c:d")
+	f.exists("Role", "a:_b")
+	f.equal("the uid of the role that is still wanted", f.exists("Role", "e_:f").GetUID(), uid)
+
+	f.ready("app", f.publish(files{"a.yaml": role("Role", "other")}))
+	f.absent("Role", "e_:f", "e:_f")
+}
+
 func TestAStoredInventoryIsReadWithCare(t *testing.T) {
 	f := newFixture(t)
-	role := func(kind, name string) string {
-		return "---\n{apiVersion: rbac.authorization.k8s.io/v1, kind: " + kind + ", metadata: {name: '" + name + "', namespace: '@ns@'}}\n"
-	}
 	f.kustomize("app", "")
 	k := f.ready("app", f.publish(files{"a.yaml": role("ClusterRole", "@ns@") + role("Role", "a__b") + deployment("old", "x")}))
 	uid := f.exists("ClusterRole", "@ns@").GetUID()

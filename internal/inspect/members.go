@@ -59,11 +59,12 @@ func (in *Inspector) locate(ctx context.Context, set inventory.Set) []Ref {
 			continue
 		}
 		ref := in.scoped(ctx, Ref(candidates[0]), version)
-		for _, other := range candidates[1:] {
-			if _, err := in.get(ctx, ref); GapOf(err) == Missing {
-				literal := in.scoped(ctx, Ref(other), version)
-				if _, err := in.get(ctx, literal); err == nil {
-					ref = literal
+		if len(candidates) > 1 {
+			for i, candidate := range candidates {
+				other := in.scoped(ctx, Ref(candidate), version)
+				if _, err := in.get(ctx, other); err == nil || i == 0 && GapOf(err) != Missing {
+					ref = other
+					break
 				}
 			}
 		}

@@ -27,9 +27,9 @@ func FuzzAKeyNamesItsObject(f *testing.F) {
 				t.Errorf("%q is read as %#v", id.Key(), candidate)
 			}
 		}
-		// Flux's form writes ":" as "__", and so cannot tell which of these underscores were a colon.
-		lossy := group == rbacGroup && strings.Contains(name, ":") && (strings.Contains(name, "__") || strings.Contains(name, "_:"))
-		if !lossy && !slices.Contains(parsed, id) {
+		// Twelve underscores have at most 233 readings.
+		bounded := strings.Count(id.Key(), "_")-3 <= 12 || !strings.Contains(name, "_") || !strings.Contains(name, ":")
+		if bounded && !slices.Contains(parsed, id) || len(parsed) > maxReadings {
 			t.Errorf("%q is read as %#v", id.Key(), parsed)
 		}
 	})

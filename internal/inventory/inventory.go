@@ -48,8 +48,8 @@ func (id ID) Key() string {
 	return id.Namespace + "_" + name + "_" + id.Group + "_" + id.Kind
 }
 
-// Parse returns the objects that a key may stand for. There are two when an
-// RBAC name holds "__", which is also how its ":" is stored.
+// Parse returns the objects that a key may stand for, the likeliest first. There are
+// several when an RBAC name holds "__", which is also how its ":" is stored.
 func Parse(key string) ([]ID, error) {
 	// Only the name can hold an underscore.
 	parts := strings.Split(key, "_")
@@ -64,9 +64,33 @@ func Parse(key string) ([]ID, error) {
 	if literal.Group != rbacGroup || !strings.Contains(literal.Name, "__") {
 		return []ID{literal}, nil
 	}
-	decoded := literal
-	decoded.Name = strings.ReplaceAll(literal.Name, "__", ":")
-	return []ID{decoded, literal}, nil
+	var ids []ID
+	for _, name := range readings(literal.Name) {
+		id := literal
+		id.Name = name
+		ids = append(ids, id)
+	}
+	return ids, nil
+}
+
+// maxReadings is enough for a name with eight colons. Their number doubles with each, and each may cost a request.
+const maxReadings = 256
+
+// readings returns the names that are stored alike. Past maxReadings, it has only those with every "__" or none as a colon.
+func readings(stored string) []string {
+	names := []string{stored}
+	for i := len(stored) - 2; i >= 0; i-- {
+		var decoded []string
+		for _, name := range names {
+			if strings.HasPrefix(name[i:], "__") {
+				decoded = append(decoded, name[:i]+":"+name[i+2:])
+			}
+		}
+		if names = append(decoded, names...); len(names) > maxReadings {
+			return []string{strings.ReplaceAll(stored, "__", ":"), stored}
+		}
+	}
+	return names
 }
 
 // ranks holds the kinds that go before (negative) and after all others.

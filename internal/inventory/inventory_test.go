@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -28,6 +29,24 @@ func TestKeysAreFluxsAndReadBack(t *testing.T) {
 	for _, key := range []string{"", "a_b_c", "ns__apps_Deployment", "ns_name_apps_"} {
 		if ids, err := Parse(key); err == nil {
 			t.Errorf("%q reads as %v, want an error", key, ids)
+		}
+	}
+}
+
+func TestEveryNameThatSharesAKeyIsFound(t *testing.T) {
+	for stored, want := range map[string][]string{
+		"a___b":                  {"a:_b", "a_:b", "a___b"},
+		"a__b__c":                {"a:b:c", "a:b__c", "a__b:c", "a__b__c"},
+		"a____":                  {"a::", "a:__", "a_:_", "a__:", "a____"},
+		strings.Repeat("a__", 9): {strings.Repeat("a:", 9), strings.Repeat("a__", 9)},
+	} {
+		ids, err := Parse("shop_" + stored + "_" + rbacGroup + "_Role")
+		var names []string
+		for _, id := range ids {
+			names = append(names, id.Name)
+		}
+		if err != nil || !slices.Equal(names, want) {
+			t.Errorf("%q reads as %q, %v; want %q", stored, names, err, want)
 		}
 	}
 }
