@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
+	"github.com/winchcd/winch/internal/text/texttest"
 )
 
 // from returns a valuesFrom entry for a key of the Secret.
@@ -68,13 +69,9 @@ func TestTargetPath(t *testing.T) {
 
 func TestValuesFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = "a: |\n  é\nb: 10000000\n"
-	utf16 := []byte{0xff, 0xfe}
-	for _, r := range clean {
-		utf16 = append(utf16, byte(r), 0)
-	}
-	files := map[string]string{
-		"clean": clean, "bom": "\uFEFF" + clean, "crlf": strings.ReplaceAll(clean, "\n", "\r\n"), "utf16": string(utf16),
-		"documents": "---\n# Nothing.\n---\nb: 1\n---\n" + clean + "---\n", "json": `{"a": "é\n", "b": 1e7}`,
+	files := map[string]string{"clean": clean, "documents": "b: 1\n---\n" + clean, "json": `{"a": "é\n", "b": 1e7}`}
+	for way, saved := range texttest.YAML(clean) {
+		files[strings.ReplaceAll(way, " ", "_")] = saved
 	}
 	w := newWorld(t, files, map[string]string{"values.yaml": "# Nothing.\n"})
 	for key := range files {

@@ -1,21 +1,11 @@
 package render
 
 import (
-	"encoding/binary"
 	"strings"
 	"testing"
-	"unicode/utf16"
+
+	"github.com/winchcd/winch/internal/text/texttest"
 )
-
-func asUTF16(order binary.AppendByteOrder, text string) []byte {
-	var data []byte
-	for _, unit := range utf16.Encode([]rune(text)) {
-		data = order.AppendUint16(data, unit)
-	}
-	return data
-}
-
-func utf16LE(text string) []byte { return asUTF16(binary.LittleEndian, "\uFEFF"+text) }
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	t.Parallel()
@@ -30,16 +20,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	replace := func(old, with string) func(string) string {
 		return func(s string) string { return strings.ReplaceAll(s, old, with) }
 	}
-	for name, tc := range map[string]struct {
+	type saving struct {
 		save     func(string) string
 		yamlOnly bool
-	}{
-		"CRLF":              {save: replace("\n", "\r\n")},
-		"CR":                {save: replace("\n", "\r")},
-		"BOM":               {save: func(s string) string { return "\uFEFF" + s }},
-		"UTF-16 LE":         {save: func(s string) string { return string(utf16LE(strings.ReplaceAll(s, "\n", "\r\n"))) }},
-		"UTF-16 BE":         {save: func(s string) string { return string(asUTF16(binary.BigEndian, "\uFEFF"+s)) }},
-		"UTF-16 no BOM":     {save: func(s string) string { return string(asUTF16(binary.LittleEndian, s)) }},
+	}
+	savings := map[string]saving{
 		"no last newline":   {save: func(s string) string { return strings.TrimSuffix(s, "\n") }},
 		"joined BOMs":       {save: replace("---\n", "\uFEFF---\n")},
 		"next-line breaks":  {save: replace("\n---\n", "\u0085---\u0085")},
@@ -47,8 +32,12 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"tight separators":  {save: replace("---\n", "---# Source: next\n")},
 		"document ends":     {save: replace("---\n", "...\n---\n")},
 		"doubled separator": {save: replace("---\n", "---\n---\n")},
-		"empty documents":   {save: func(s string) string { return "---\n# note\n---\n\n---\n" + s + "---\n---\n# end" }, yamlOnly: true},
-	} {
+		"empty documents":   {save: texttest.AmidEmptyDocuments, yamlOnly: true},
+	}
+	for name, save := range texttest.Encodings {
+		savings[name] = saving{save: save}
+	}
+	for name, tc := range savings {
 		t.Run(name, func(t *testing.T) {
 			saved := tree{}
 			for file, content := range clean {
@@ -77,7 +66,7 @@ func TestFilesThatCannotBeReadInFullAreRefused(t *testing.T) {
 		"tabs":                 {"resources: [f]", strings.ReplaceAll(two, "  ", "\t"), "line 4 is indented with a tab"},
 		"no-break space":       {"resources: [f]", strings.Replace(two, "kind: ", "kind:\u00A0", 1), "line 2 has a no-break space"},
 		"Latin-1":              {"resources: [f]", configMap("a", "caf\xE9"), "line 6 is not UTF-8"},
-		"cut UTF-16":           {"resources: [f]", string(utf16LE(two)[:101]), "UTF-16"},
+		"cut UTF-16":           {"resources: [f]", texttest.PowerShell(two)[:101], "UTF-16"},
 		"end mark alone":       {"resources: [f]", strings.Replace(two, "---", "...", 1), "invalid YAML"},
 		"text after separator": {"resources: [f]", configMap("b", "x") + "--- " + strings.TrimSpace(asJSON), "line of its own"},
 		"hidden by a null":     {"resources: [f]", "null\n---\n" + configMap("b", "x") + "--- " + strings.TrimSpace(asJSON), "line of its own"},
@@ -92,7 +81,7 @@ func TestFilesThatCannotBeReadInFullAreRefused(t *testing.T) {
 		"items not in a list":  {"resources: [f]", "apiVersion: v1\nkind: List\nitems: oops\n", "items"},
 		"conflict markers":     {"resources: [f]", "<<<<<<< HEAD\n" + two, "invalid YAML"},
 		"long env line":        {"configMapGenerator: [{name: a, envs: [f]}]", "A=" + strings.Repeat("x", 70_000) + "\nB=1\n", "line 1 is longer"},
-		"UTF-16 used twice":    {"resources: [f]\nconfigMapGenerator: [{name: c, files: [f]}]", string(utf16LE(two)), "must be saved as UTF-8"},
+		"UTF-16 used twice":    {"resources: [f]\nconfigMapGenerator: [{name: c, files: [f]}]", texttest.PowerShell(two), "must be saved as UTF-8"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			_, err := fromScratch(t, shared, tree{"kustomization.yaml": tc.kustomization, "f": tc.content}, Request{})

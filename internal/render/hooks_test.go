@@ -7,6 +7,7 @@ import (
 
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/render/sopstest"
+	"github.com/winchcd/winch/internal/text/texttest"
 )
 
 func hook(step string) string {
@@ -69,7 +70,7 @@ items:
 		"plain folder": {tree{"a.yaml": hook("one") + "---\n" + service + "---\n" + hook("two"), "b/c.yaml": hook("three")}, Request{},
 			[]string{"migrate- one", "migrate- two", "migrate- three"}},
 		"List with aliases": {tree{"a.yaml": sharing}, Request{}, []string{"check- one", "check- one", "check- three"}},
-		"UTF-16":            {tree{"a.yaml": string(utf16LE(hook("one")))}, Request{}, []string{"migrate- one"}},
+		"UTF-16":            {tree{"a.yaml": texttest.PowerShell(hook("one"))}, Request{}, []string{"migrate- one"}},
 		"encrypted":         {tree{"a.yaml": key.Encrypt(t, "a.yaml", hook("one"), "--encrypted-regex=^spec$")}, withKey(key), []string{"migrate- one"}},
 		"substituted":       {tree{"a.yaml": strings.Replace(hook("one"), "migrate-", "${v}-", 1)}, withVariables("v", "x"), []string{"x- one"}},
 		"Jsonnet": {tree{"main.jsonnet": "local job = std.parseYaml(importstr 'job'); [job, job]", "job": hook("one")}, jsonnetRequest(""),

@@ -12,6 +12,7 @@ import (
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/render/sopstest"
+	"github.com/winchcd/winch/internal/text/texttest"
 )
 
 // cmFunction leaves the line numbers of what follows it as they are.
@@ -99,7 +100,7 @@ func TestJsonnetSourcesAsPeopleSaveThem(t *testing.T) {
 		"clean":  func(s string) string { return s },
 		"CRLF":   func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
 		"BOM":    func(s string) string { return "\uFEFF" + s },
-		"UTF-16": func(s string) string { return string(utf16LE(strings.ReplaceAll(s, "\n", "\r\n"))) },
+		"UTF-16": texttest.PowerShell,
 	} {
 		t.Run(name, func(t *testing.T) {
 			const blob = "\xFF\xFE\x00\r\n"

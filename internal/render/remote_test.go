@@ -11,6 +11,7 @@ import (
 
 	"github.com/winchcd/winch/internal/gitserver"
 	"github.com/winchcd/winch/internal/render/sopstest"
+	"github.com/winchcd/winch/internal/text/texttest"
 )
 
 func serve(t *testing.T, handler http.HandlerFunc) string {
@@ -66,7 +67,7 @@ func TestRemoteFilesAreFetchedEveryTime(t *testing.T) {
 	})
 	source := tree{"kustomization.yaml": "resources: [" + url + "/moved]"}.source(t)
 	for _, name := range []string{"first", "second"} {
-		content.Store(string(utf16LE(configMap("a", "x") + "---\n" + configMap(name, "x"))))
+		content.Store(texttest.PowerShell(configMap("a", "x") + "---\n" + configMap(name, "x")))
 		result, err := shared.Render(t.Context(), t.Name(), source, Request{})
 		must(t, err)
 		wantEqual(t, names(result), []string{"a", name})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/winchcd/winch/internal/redact"
 	"github.com/winchcd/winch/internal/render/sopstest"
+	"github.com/winchcd/winch/internal/text/texttest"
 )
 
 const (
@@ -250,7 +251,7 @@ func TestCiphertextIsNeverASecretsValue(t *testing.T) {
 	}{
 		"env file":           {generated("envs: [s.env]", env), Request{}, []string{"Secret s-", "data.PW", "set spec.decryption"}},
 		"whole file":         {generated("files: [s.env]", env), Request{}, []string{"data.s.env", "set spec.decryption"}},
-		"UTF-16 file":        {generated("files: [s.env]", string(utf16LE(env))), Request{}, []string{"data.s.env", "set spec.decryption"}},
+		"UTF-16 file":        {generated("files: [s.env]", texttest.PowerShell(env)), Request{}, []string{"data.s.env", "set spec.decryption"}},
 		"metadata cut off":   {tree{"s.yaml": stripped}, withKey(key), []string{"s.yaml", "stringData.password is still encrypted"}},
 		"List":               {list("Secret", ""), withKey(key), []string{"l.yaml", "separate documents"}},
 		"List of other kind": {list("ConfigMap", ""), Request{}, []string{"l.yaml", "separate documents"}},

@@ -6,9 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/winchcd/winch/internal/gitserver"
+	"github.com/winchcd/winch/internal/text/texttest"
 )
 
 func filesOf(patterns string) string { return "{git: {repoURL: repo, files: [" + patterns + "]}}" }
@@ -86,15 +85,11 @@ func TestFileGlobs(t *testing.T) {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	const clean = "base: &base {city: Köln}\nsite:\n  <<: *base\n  since: 2024-01-02\nnote: |\n  two\n  lines\n"
-	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
-	if err != nil {
-		t.Fatal(err)
-	}
 	spec := goSet(filesOf(`{path: "*"}`), "{{.site.city}} {{.site.since}} {{.note}}")
-	for _, content := range []string{
-		clean, "\uFEFF" + clean, strings.ReplaceAll(clean, "\n", "\r\n"), utf16, "---\n# Header\n---\n" + clean + "---\n",
-		"\uFEFF" + `{"site": {"city": "K\u00f6ln", "since": "2024-01-02"}, "note": "two\nlines\n"}` + "\r\n",
-	} {
+	savings := texttest.YAML(clean)
+	savings["clean"] = clean
+	savings["JSON"] = texttest.PowerShell(`{"site": {"city": "K\u00f6ln", "since": "2024-01-02"}, "note": "two\nlines\n"}` + "\n")
+	for _, content := range savings {
 		newWorld(t).withFiles(files{"my é.yaml": content}).shows(spec, "Köln 2024-01-02 two\nlines\n")
 	}
 	for content, cause := range map[string]string{

@@ -13,8 +13,6 @@ import (
 	"strings"
 )
 
-var byteOrderMark = []byte("\uFEFF")
-
 // Unpack reads a packaged chart.
 func Unpack(archive io.Reader, limits Limits) (*Chart, error) {
 	return (&budget{Limits: limits}).unpack(archive, 0)
@@ -77,8 +75,16 @@ func (b *budget) complete(files map[string][]byte, depth int) (*Chart, error) {
 	if depth > maxDepth {
 		return nil, errTooDeep
 	}
-	for name, content := range files {
-		files[name] = bytes.TrimPrefix(content, byteOrderMark)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		content, err := ForHelm(name, files[name])
+		if err == nil {
+			// UTF-16 may grow as it is decoded.
+			err = b.spend(int64(max(0, len(content)-len(files[name]))))
+		}
+		if err != nil {
+			return nil, err
+		}
+		files[name] = content
 	}
 	if err := b.spendOnAliases(files); err != nil {
 		return nil, err

@@ -110,10 +110,13 @@ func (r *chartReader) walk(folder string) error {
 			}
 		case !r.ignored(name):
 			data, err := r.read(name)
+			if err == nil {
+				data, err = charts.ForHelm(name, data)
+			}
 			if err != nil {
 				return err
 			}
-			r.found = append(r.found, &loader.BufferedFile{Name: name, Data: bytes.TrimPrefix(data, []byte("\uFEFF"))})
+			r.found = append(r.found, &loader.BufferedFile{Name: name, Data: data})
 		}
 	}
 	return nil
