@@ -130,9 +130,11 @@ func awaitsVersion(root *yaml.Node, dashIndent int) (chartIndent int, awaits boo
 		return 0, false
 	}
 	chartIndent = entries.Column - 1
-	list := entries.Content[len(entries.Content)-1]
+	name, list := entries.Content[len(entries.Content)-2], entries.Content[len(entries.Content)-1]
+	// After "? name", a dash may still belong to the name.
+	nameEnded := name.Column == entries.Column
 	return chartIndent, (isPlain(list, yaml.SequenceNode) && list.Column-1 == dashIndent) ||
-		(isPlain(list, yaml.ScalarNode) && list.Value == "" && dashIndent >= chartIndent)
+		(isPlain(list, yaml.ScalarNode) && list.Value == "" && nameEnded && dashIndent >= chartIndent)
 }
 
 // parseOrSkip parses the piece, without its first version if that is not YAML and has a clear end.
