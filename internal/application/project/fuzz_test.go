@@ -2,7 +2,6 @@ package project
 
 import (
 	"path"
-	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -63,7 +62,7 @@ func FuzzNoSpellingOfAURLEscapesSourceRepos(f *testing.F) {
 	f.Fuzz(func(t *testing.T, address string) {
 		a, err := repourl.Parse(address)
 		inTeam := err == nil && a.URL.Scheme == "https" && strings.TrimSuffix(a.URL.Hostname(), ".") == "example.com" &&
-			slices.Contains([]string{"", "443"}, a.URL.Port()) && strings.HasPrefix(path.Clean(a.Path()), "/team/")
+			(a.URL.Port() == "" || strings.TrimLeft(a.URL.Port(), "0") == "443") && strings.HasPrefix(path.Clean(a.Path()), "/team/")
 		if !inTeam && only.PermitRepository(address) == nil {
 			t.Errorf("%q is allowed, though it is outside the folder", address)
 		}

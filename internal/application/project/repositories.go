@@ -20,10 +20,13 @@ var (
 	scpLike = regexp.MustCompile(`^[^/]*@`)
 	port    = regexp.MustCompile(`^(\d+|\*)$`)
 	slashes = regexp.MustCompile(`//+`)
+	// paddedPort matches zeros that a client ignores.
+	paddedPort = regexp.MustCompile(`:0+(\d+)$`)
 	// wandering matches a path that a server may resolve to another than the one that was checked.
 	wandering = regexp.MustCompile(`(^|/)\.\.?(/|$)|\\`)
 
-	defaultPorts = map[string]string{"https": ":443", "http": ":80", "ssh": ":22", "oci": ":443"}
+	// An address without a scheme is a registry's.
+	defaultPorts = map[string]string{"https": ":443", "http": ":80", "ssh": ":22", "oci": ":443", "": ":443"}
 )
 
 // WithRepositories returns the project with the repositories allowed whose Secrets name it. Its vetoes still hold.
@@ -91,6 +94,8 @@ func normalise(address string) string {
 	if name, after, found := strings.Cut(host, ":"); found && scheme == "ssh" && !strings.Contains(name, "[") && (scp || !port.MatchString(after)) {
 		host, path = name, after+"/"+path
 	}
+	// An empty port is the default one.
+	host = strings.TrimSuffix(paddedPort.ReplaceAllString(host, ":$1"), ":")
 	host = strings.TrimSuffix(strings.TrimSuffix(host, defaultPorts[scheme]), ".")
 	if decoded, err := url.PathUnescape(path); err == nil {
 		path = decoded
