@@ -70,14 +70,11 @@ copies: [x` + strings.Repeat(", *list", limit/each) + strings.Repeat(", *item", 
 
 // manyObjects leaves room for the ConfigMap that each commit has.
 func manyObjects(a *app, excess int) {
-	a.write("app/many.yaml", func(out io.Writer) error {
-		for i := range maxObjects - 1 + excess {
-			if _, err := io.WriteString(out, configMap(fmt.Sprint("many-", i), "x")); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	files := map[string]string{}
+	for i := range maxObjects - 1 + excess {
+		files[fmt.Sprintf("app/many-%d.yaml", i/100)] += configMap(fmt.Sprint("many-", i), "x")
+	}
+	a.must(a.repo.Write(files))
 }
 
 func TestTheObjectsOfAKustomization(t *testing.T) {
