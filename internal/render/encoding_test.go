@@ -26,7 +26,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 	savings := map[string]saving{
 		"no last newline":   {save: func(s string) string { return strings.TrimSuffix(s, "\n") }},
-		"joined BOMs":       {save: replace("---\n", "\uFEFF---\n")},
+		"joined BOMs":       {save: strings.NewReplacer("---\n", "\uFEFF---\n", "B=", "\uFEFFB=").Replace},
 		"next-line breaks":  {save: replace("\n---\n", "\u0085---\u0085")},
 		"noted separators":  {save: replace("---\n", "--- # next\t \n")},
 		"tight separators":  {save: replace("---\n", "---# Source: next\n")},
@@ -95,6 +95,12 @@ func TestAListOfResourcesInAnotherLetterCaseIsNotLost(t *testing.T) {
 	files := tree{"kustomization.yaml": "resources: [a.yaml]\nResources: [b.yaml]\n", "a.yaml": configMap("a", "x"), "b.yaml": configMap("b", "x")}
 	_, err := fromScratch(t, shared, files, Request{})
 	wantError(t, err, `line 2: "Resources" is given twice`)
+}
+
+func TestANoBreakSpaceInAKustomizationIsNamed(t *testing.T) {
+	t.Parallel()
+	_, err := fromScratch(t, shared, tree{"kustomization.yaml": "---\nresources: []\npatches:\n- path:\u00A0a.yaml\n"}, Request{})
+	wantError(t, err, "line 4 has a no-break space")
 }
 
 func TestNumbersAreTextInTheTopLevelKustomization(t *testing.T) {

@@ -63,7 +63,7 @@ func (f *files) parseKustomization(name string, data []byte) (*types.Kustomizati
 		err = unmarshalAsText(documents[0], &k)
 	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, fmt.Errorf("%w%s", err, noBreakHint(data))
 	}
 	if problems := k.EnforceFields(); len(problems) > 0 {
 		return nil, nil, errors.New(strings.Join(problems, "; "))

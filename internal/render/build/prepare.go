@@ -202,12 +202,9 @@ func tooManyObjects(limit int) error {
 }
 
 func (f *files) prepareEnv(data []byte, u use) ([]byte, error) {
-	data, err := text.ToUTF8(data)
+	data, err := text.Decode(data)
 	if err != nil {
 		return nil, err
-	}
-	if !bytes.Contains(data, []byte("\n")) {
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
 	number := 0
 	for line := range bytes.Lines(data) {

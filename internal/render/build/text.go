@@ -129,10 +129,16 @@ func syntaxError(err error, data []byte) error {
 	if at := tabIndent.FindIndex(data); at != nil {
 		message += fmt.Sprintf(" (line %d is indented with a tab)", 1+bytes.Count(data[:at[0]], []byte("\n")))
 	}
-	if before, _, found := bytes.Cut(data, []byte("\u00A0")); found {
-		message += fmt.Sprintf(" (line %d has a no-break space)", 1+bytes.Count(before, []byte("\n")))
+	return fmt.Errorf("invalid YAML: %s%s", message, noBreakHint(data))
+}
+
+// noBreakHint points at what text copied from a web page has for a space.
+func noBreakHint(data []byte) string {
+	before, _, found := bytes.Cut(data, []byte("\u00A0"))
+	if !found {
+		return ""
 	}
-	return fmt.Errorf("invalid YAML: %s", message)
+	return fmt.Sprintf(" (line %d has a no-break space)", 1+bytes.Count(before, []byte("\n")))
 }
 
 type size struct{ nodes, bytes int64 }
