@@ -91,8 +91,9 @@ func Climbs(path string) bool {
 
 // String is the address as it was written, less its login.
 func (a Address) String() string {
-	if a.Bare {
-		return strings.TrimPrefix(a.ForSpec(), "oci://")
+	// Once "host:/%2F" is decoded, the host would pass for a scheme.
+	if bare := strings.TrimPrefix(a.ForSpec(), "oci://"); a.Bare && !strings.Contains(bare, "://") {
+		return bare
 	}
 	return a.ForSpec()
 }
