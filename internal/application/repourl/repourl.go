@@ -51,6 +51,8 @@ func Parse(raw string) (a Address, err error) {
 	if err != nil || parsed.Hostname() == "" {
 		return a, errors.New("is not of the form scheme://host[:port]/path or user@host:path; " + escapeHint)
 	}
+	// The short form cannot escape white space, which would be lost at the end of ForSpec.
+	short := strings.TrimRight(a.short, "/")
 	_, hasPassword := parsed.User.Password()
 	switch {
 	case !slices.Contains([]string{schemeHTTP, schemeHTTPS, schemeSSH, schemeOCI}, parsed.Scheme):
@@ -61,6 +63,8 @@ func Parse(raw string) (a Address, err error) {
 		return a, errors.New("has a query or a fragment, which is not supported; " + escapeHint)
 	case Climbs(parsed.Path):
 		return a, errors.New("has . or .. in its path")
+	case short != strings.TrimSpace(short):
+		return a, errors.New("has white space before its final /")
 	case parsed.Scheme == schemeSSH && hasPassword:
 		return a, errors.New("has a password, but SSH needs a key")
 	case parsed.Scheme != schemeSSH:
