@@ -32,8 +32,7 @@ func ForHelm(name string, content []byte) ([]byte, error) {
 	case err != nil && (bytes.HasPrefix(content, []byte("\xFF\xFE")) || bytes.HasPrefix(content, []byte("\xFE\xFF"))):
 		return nil, fmt.Errorf("%s: %w", name, err)
 	case err != nil:
-		// A stray binary file does no harm in a subchart that is not enabled.
-		return content, nil
+		return content, nil //nolint:nilerr // A stray binary file does no harm in a subchart that is not enabled.
 	case !bytes.Equal(decoded, bytes.ReplaceAll(content, []byte("\r\n"), []byte("\n"))):
 		// CRLF alone stays, since a checksum of a template that differed from Helm's would restart pods.
 		content = decoded

@@ -50,10 +50,10 @@ func FuzzEveryConvertedVersionCanBeSelected(f *testing.F) {
 		decoder := json.NewDecoder(bytes.NewReader(converted))
 		decoder.UseNumber()
 		catalog, err := NewCatalog(bytes.NewReader(converted))
-		defer catalog.Close()
 		if err = errors.Join(err, decoder.Decode(&whole)); err != nil {
 			t.Fatalf("%v, in %s", err, converted)
 		}
+		defer catalog.Close()
 		count := 0
 		for name, versions := range whole.Entries {
 			count += len(versions)
