@@ -57,10 +57,10 @@ func Parse(raw string) (a Address, err error) {
 	switch {
 	case !slices.Contains([]string{schemeHTTP, schemeHTTPS, schemeSSH, schemeOCI}, parsed.Scheme):
 		return a, errors.New("must start with https://, http://, ssh:// or oci://")
-	case access.HasStrayAt(parsed):
-		return a, errors.New("has an @ after its host (write it as %40); " + escapeHint)
 	case strings.ContainsAny(raw, "?#"):
 		return a, errors.New("has a query or a fragment, which is not supported; " + escapeHint)
+	case access.HasStrayAt(parsed):
+		return a, errors.New("has an @ after its host (write it as %40); " + escapeHint)
 	case Climbs(parsed.Path):
 		return a, errors.New("has . or .. in its path")
 	case short != strings.TrimSpace(short):
