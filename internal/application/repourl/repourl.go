@@ -51,18 +51,20 @@ func Parse(raw string) (a Address, err error) {
 	if err != nil || parsed.Hostname() == "" {
 		return a, errors.New("is not of the form scheme://host[:port]/path or user@host:path; " + escapeHint)
 	}
-	// In "user:12/34@host/repo" the password would pass for a port and a path. "/~ann@example.com/repo" is Bitbucket's.
-	beforeHome, _, _ := strings.Cut(parsed.EscapedPath(), "/~")
+	// The short form cannot escape white space, which would be lost at the end of ForSpec.
+	short := strings.TrimRight(a.short, "/")
 	_, hasPassword := parsed.User.Password()
 	switch {
 	case !slices.Contains([]string{schemeHTTP, schemeHTTPS, schemeSSH, schemeOCI}, parsed.Scheme):
 		return a, errors.New("must start with https://, http://, ssh:// or oci://")
-	case strings.Contains(beforeHome, "@"):
-		return a, errors.New("has an @ after its host; " + escapeHint)
 	case strings.ContainsAny(raw, "?#"):
 		return a, errors.New("has a query or a fragment, which is not supported; " + escapeHint)
+	case access.HasStrayAt(parsed):
+		return a, errors.New("has an @ after its host (write it as %40); " + escapeHint)
 	case Climbs(parsed.Path):
 		return a, errors.New("has . or .. in its path")
+	case short != strings.TrimSpace(short):
+		return a, errors.New("has white space before its final /")
 	case parsed.Scheme == schemeSSH && hasPassword:
 		return a, errors.New("has a password, but SSH needs a key")
 	case parsed.Scheme != schemeSSH:
@@ -93,8 +95,9 @@ func Climbs(path string) bool {
 
 // String is the address as it was written, less its login.
 func (a Address) String() string {
-	if a.Bare {
-		return strings.TrimPrefix(a.ForSpec(), "oci://")
+	// Once "host:/%2F" is decoded, the host would pass for a scheme.
+	if bare := strings.TrimPrefix(a.ForSpec(), "oci://"); a.Bare && !strings.Contains(bare, "://") {
+		return bare
 	}
 	return a.ForSpec()
 }
