@@ -8,10 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -58,21 +56,6 @@ type Stack struct {
 
 	changes     signaller
 	stopWatches context.CancelFunc
-}
-
-// Main runs a command until it returns or is interrupted, and exits.
-func Main(run func(context.Context) error) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-
-	err := run(ctx)
-	if err != nil && ctx.Err() != nil {
-		err = errors.New("interrupted")
-	}
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "\nFailed:", err)
-		os.Exit(1)
-	}
 }
 
 // Start starts the control plane, always with kube-controller-manager and an
