@@ -90,7 +90,7 @@ func (w *world) comeAndGo(ctx context.Context, count int, objectKinds ...string)
 
 // readAtRest waits for a collection after the rest, since the live heap is that of the last one. Go makes one every two minutes.
 func (w *world) readAtRest(ctx context.Context) (readings, error) {
-	fmt.Println("  waiting for the controllers to rest, and to collect their garbage")
+	w.journal.say("  waiting for the controllers to rest, and to collect their garbage")
 	if err := sleep(ctx, rest); err != nil {
 		return nil, err
 	}

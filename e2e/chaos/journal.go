@@ -5,10 +5,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 )
 
 // journal keeps what was done, for the report of a success or a failure.
 type journal struct {
+	start time.Time
 	round string
 	// steps are the faults, commits and edits of this round.
 	steps []string
@@ -19,17 +21,20 @@ type journal struct {
 
 func (j *journal) begin(round string) {
 	j.round, j.steps = round, nil
-	fmt.Println("Starting", round)
+	j.say("Starting " + round)
 }
 
+func (j *journal) say(text string) { fmt.Printf("%5.0fs  %s\n", time.Since(j.start).Seconds(), text) }
+
 func (j *journal) note(format string, args ...any) {
-	j.steps = append(j.steps, fmt.Sprintf(format, args...))
+	// The time is written as in the controllers' logs.
+	j.steps = append(j.steps, time.Now().UTC().Format("15:04:05.000 ")+fmt.Sprintf(format, args...))
 }
 
 func (j *journal) fault(name string) {
 	j.faults[name]++
 	j.note("FAULT: %s", name)
-	fmt.Println("  " + name)
+	j.say("  " + name)
 }
 
 func (j *journal) explain(opts options, err error) error {
@@ -51,5 +56,6 @@ func (j *journal) summary(seed uint64) string {
 		total += j.faults[name]
 		fmt.Fprintf(&table, "%6d  %s\n", j.faults[name], name)
 	}
-	return fmt.Sprintf("\nSeed %d passed: %d commits, %d hand edits and %d faults.\n%s", seed, j.commits, j.edits, total, table.String())
+	return fmt.Sprintf("\nSeed %d passed in %s: %d commits, %d hand edits and %d faults.\n%s",
+		seed, time.Since(j.start).Round(time.Second), j.commits, j.edits, total, table.String())
 }

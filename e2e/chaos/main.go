@@ -61,7 +61,7 @@ func run(ctx context.Context, opts options) error {
 		err = w.finish(ctx)
 	}
 	if err != nil && ctx.Err() == nil {
-		return errors.Join(w.journal.explain(opts, err), w.keepEvidence())
+		return errors.Join(w.journal.explain(opts, err), w.keepEvidence(ctx))
 	}
 	if err == nil {
 		fmt.Print(w.journal.summary(opts.seed))

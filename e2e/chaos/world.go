@@ -39,7 +39,7 @@ type world struct {
 
 func newWorld(seed uint64) *world {
 	return &world{
-		fleet: newFleet(seed), journal: journal{round: "the start", faults: map[string]int{}},
+		fleet: newFleet(seed), journal: journal{start: time.Now(), round: "the start", faults: map[string]int{}},
 		identities: identities{}, searched: map[string]int{},
 	}
 }
@@ -142,8 +142,8 @@ func (w *world) publish(ctx context.Context, subject string) error {
 	return w.announce(ctx)
 }
 
-// keepEvidence saves the logs and the repository, which would go with the cluster.
-func (w *world) keepEvidence() error {
+// keepEvidence saves the logs, the repository and the appliers, which would go with the cluster.
+func (w *world) keepEvidence(ctx context.Context) error {
 	if w.repo == nil {
 		return nil
 	}
@@ -155,6 +155,13 @@ func (w *world) keepEvidence() error {
 	for _, name := range w.Names() {
 		errs = append(errs, os.WriteFile(filepath.Join(dir, name+".log"), []byte(w.Controller(name).Logs()), 0o600))
 	}
-	fmt.Println("The logs and the repository are in", dir)
+	if got, err := takeSnapshot(ctx, w.Client, w.commit); err == nil { // The API server may be down.
+		for id, live := range got.objects {
+			if live.text != "" {
+				errs = append(errs, os.WriteFile(filepath.Join(dir, filepath.Base(id)+".json"), []byte(live.text), 0o600))
+			}
+		}
+	}
+	fmt.Println("The logs, the repository and the appliers are in", dir)
 	return errors.Join(errs...)
 }
