@@ -52,7 +52,7 @@ func (w *world) fillDisk(ctx context.Context) error {
 		})
 	}
 	if err == nil {
-		err = sequence(ctx, w.work, w.pause)
+		err = sequence(ctx, w.perhapsWork, w.pause)
 	}
 	stop()
 	return errors.Join(err, group.Wait())

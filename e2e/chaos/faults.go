@@ -11,6 +11,8 @@ import (
 type fault struct {
 	name   string
 	inject func(*world, context.Context) error
+	// costly ones restart the API server, which takes as long as several others.
+	costly bool
 }
 
 const sourceController = "source-controller"
@@ -19,13 +21,13 @@ var applierControllers = []string{"kustomize-controller", "helm-controller", "ap
 
 var faults = []fault{
 	kill(sourceController), kill("kustomize-controller"), kill("helm-controller"), kill("application-controller"), kill("notification-controller"),
-	{"restart the API server", (*world).restartAPIServer},
-	{"compact etcd", (*world).compact},
-	{"compact etcd past the watches", (*world).compactPastWatches},
-	{"stall Git", func(w *world, ctx context.Context) error { return w.stall(ctx, &w.gitGate) }},
-	{"stall the registry", (*world).stallRegistry},
-	{"fill the artifact disk", (*world).fillDisk},
-	{"wipe the artifact disk", (*world).wipeDisk},
+	{name: "restart the API server", inject: (*world).restartAPIServer, costly: true},
+	{name: "compact etcd", inject: (*world).compact},
+	{name: "compact etcd past the watches", inject: (*world).compactPastWatches, costly: true},
+	{name: "stall Git", inject: func(w *world, ctx context.Context) error { return w.stall(ctx, &w.gitGate) }},
+	{name: "stall the registry", inject: (*world).stallRegistry},
+	{name: "fill the artifact disk", inject: (*world).fillDisk},
+	{name: "wipe the artifact disk", inject: (*world).wipeDisk},
 }
 
 // pause chooses the point of the work at which a fault begins or ends.
@@ -34,7 +36,7 @@ func (w *world) pause(ctx context.Context) error {
 }
 
 func kill(name string) fault {
-	return fault{"kill " + name, func(w *world, ctx context.Context) error {
+	return fault{name: "kill " + name, inject: func(w *world, ctx context.Context) error {
 		if name == "helm-controller" {
 			w.journal.note("next commit: %s", w.fleet.upgradeChart()) // Every release is then at work.
 		}
@@ -46,7 +48,7 @@ func kill(name string) fault {
 			return err
 		}
 		w.Controller(name).Kill()
-		if err := w.work(ctx); err != nil {
+		if err := w.perhapsWork(ctx); err != nil {
 			return err
 		}
 		return w.Restart(ctx, name)
@@ -99,7 +101,7 @@ func (w *world) stallRegistry(ctx context.Context) error {
 	return w.stall(ctx, &w.registryGate)
 }
 
-// stall goes on until the gate has caught a request, and for a commit more.
+// stall goes on until the gate has caught a request.
 func (w *world) stall(ctx context.Context, g *gate) error {
 	s := g.shut(w.fleet.random.IntN(2) == 0)
 	defer g.open()
@@ -111,5 +113,5 @@ func (w *world) stall(ctx context.Context, g *gate) error {
 			return nil
 		})
 	}
-	return sequence(ctx, w.work, caught, w.work, w.pause)
+	return sequence(ctx, w.work, caught, w.perhapsWork, w.pause)
 }

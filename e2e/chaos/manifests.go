@@ -110,7 +110,7 @@ kind: Kustomization
 metadata: {name: %s, namespace: flux-system}
 spec:
   interval: 1h
-  retryInterval: 5s
+  retryInterval: 3s
   prune: true
   sourceRef: {kind: GitRepository, name: %s}
   path: %s
@@ -129,7 +129,7 @@ spec:
   destination: {server: "https://kubernetes.default.svc", namespace: %s}
   syncPolicy:
     automated: {prune: true, selfHeal: true, allowEmpty: %t}
-    retry: {limit: -1, backoff: {duration: 1s, maxDuration: 5s}}
+    retry: {limit: -1, backoff: {duration: 1s, maxDuration: 3s}}
 `, name, l.gitURL, path, destination, name == argoRoot)
 }
 
@@ -147,8 +147,8 @@ spec:
   releaseName: %[1]s
   targetNamespace: %[2]s
   chartRef: {kind: OCIRepository, name: %[3]s}
-  install: {strategy: {name: RetryOnFailure, retryInterval: 5s}}
-  upgrade: {strategy: {name: RetryOnFailure, retryInterval: 5s}}
+  install: {strategy: {name: RetryOnFailure, retryInterval: 3s}}
+  upgrade: {strategy: {name: RetryOnFailure, retryInterval: 3s}}
   driftDetection: {mode: enabled}
   valuesFrom: [{kind: Secret, name: values}]
   values: {broken: %[4]t, manifests: %[5]q}

@@ -16,23 +16,17 @@ import (
 )
 
 // faultsPerRound follow each other with no time to recover.
-const faultsPerRound = 6
+const faultsPerRound = 10
 
 func (w *world) rounds(ctx context.Context, count int) error {
-	var deck []fault
+	dealer := dealer{random: w.fleet.random}
 	for done := 0; done < count; done += faultsPerRound {
 		w.journal.begin(fmt.Sprint("round ", done/faultsPerRound+1))
 		if err := w.provokeLeaks(ctx); err != nil {
 			return err
 		}
 		for range min(faultsPerRound, count-done) {
-			// Dealing from a deck gives even a short run every kind.
-			if len(deck) == 0 {
-				deck = slices.Clone(faults)
-				w.fleet.random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
-			}
-			next := deck[0]
-			deck = deck[1:]
+			next := dealer.deal()
 			w.journal.fault(next.name)
 			if err := next.inject(w, ctx); err != nil {
 				return fmt.Errorf("%s: %w", next.name, err)
@@ -51,7 +45,7 @@ func (w *world) rounds(ctx context.Context, count int) error {
 // provokeLeaks has three appliers fail with errors that would quote a secret, and waits until those
 // have been told. It opens a round, since at the end its commit would cover for work that a fault lost.
 func (w *world) provokeLeaks(ctx context.Context) error {
-	poisoned := w.fleet.poison()
+	poisoned, earlier := w.fleet.poison(), len(w.alerts.text())
 	if err := w.publish(ctx, "Have errors quote secrets"); err != nil {
 		return err
 	}
@@ -65,7 +59,7 @@ func (w *world) provokeLeaks(ctx context.Context) error {
 				return fmt.Errorf("%s does not report its poison: it says %q", a.name, says)
 			}
 		}
-		if !strings.Contains(w.alerts.text(), poisonWord) {
+		if !strings.Contains(w.alerts.text()[earlier:], poisonWord) {
 			return errors.New("no alert has told of the poison")
 		}
 		return nil
@@ -86,7 +80,7 @@ func (w *world) finish(ctx context.Context) error {
 	for _, controller := range slices.Backward(w.Controllers) {
 		errs = append(errs, controller.Stop(time.Minute))
 	}
-	return errors.Join(w.searchLogs(), w.fleet.planted.search("an alert", w.alerts.text()), errors.Join(errs...))
+	return errors.Join(w.searchLogs(), errors.Join(errs...))
 }
 
 // work is the stream that faults interrupt: a commit, and an edit by hand.
@@ -95,6 +89,14 @@ func (w *world) work(ctx context.Context) error {
 		return err
 	}
 	return w.editByHand(ctx)
+}
+
+// perhapsWork goes on during one fault in four. In the rest, no new commit covers for work that the fault cut short.
+func (w *world) perhapsWork(ctx context.Context) error {
+	if w.fleet.random.IntN(4) > 0 {
+		return nil
+	}
+	return w.work(ctx)
 }
 
 func (w *world) editByHand(ctx context.Context) error {

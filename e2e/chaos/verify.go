@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/winchcd/winch/internal/process"
 )
 
@@ -47,7 +49,7 @@ func (w *world) until(ctx context.Context, check func() error) error {
 			return fmt.Errorf("after %s: %w", process.Patience, err)
 		}
 		// A costly check must leave the machine to the controllers.
-		if err := sleep(ctx, max(200*time.Millisecond, 3*time.Since(start))); err != nil {
+		if err := sleep(ctx, max(300*time.Millisecond, 3*time.Since(start))); err != nil {
 			return err
 		}
 	}
@@ -108,24 +110,35 @@ func (w *world) settle(ctx context.Context) error {
 	return w.until(ctx, func() error { return errors.Join(w.searchLogs(), w.searchReports(ctx)) })
 }
 
+// searchLogs looks at the alerts too.
 func (w *world) searchLogs() error {
 	var errs []error
 	for _, name := range w.Names() {
-		log, where := w.Controller(name).Logs(), "the log of "+name
-		fresh := log[min(len(log), w.searched[name]):]
+		where := "the log of " + name
+		fresh := w.unsearched(where, w.Controller(name).Logs())
 		errs = append(errs, w.fleet.planted.search(where, fresh), crashes(where, fresh))
-		w.searched[name] = strings.LastIndexByte(log, '\n') + 1 // The last line may be half written.
 	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, w.fleet.planted.search("an alert", w.unsearched("alerts", w.alerts.text())))...)
 }
 
-// searchReports looks for secrets in alerts, events, and the objects of Winch's that a snapshot leaves out.
+// unsearched returns what has been added to a text since the last call with its name.
+func (w *world) unsearched(name, text string) string {
+	fresh := text[min(len(text), w.searched[name]):]
+	w.searched[name] = strings.LastIndexByte(text, '\n') + 1 // The last line may be half written.
+	return fresh
+}
+
+// searchReports looks for secrets in events, and the objects of Winch's that a snapshot leaves out.
 func (w *world) searchReports(ctx context.Context) error {
-	errs := []error{w.fleet.planted.search("an alert", w.alerts.text())}
-	for kind, apiVersion := range map[string]string{
-		"Event": "v1", "GitRepository": "source.toolkit.fluxcd.io/v1", "OCIRepository": "source.toolkit.fluxcd.io/v1",
-	} {
-		items, err := list(ctx, w.Client, apiVersion, kind)
+	// There come to be thousands, which are far cheaper as protobuf.
+	var events corev1.EventList
+	errs := []error{w.Client.List(ctx, &events)}
+	for i := range events.Items {
+		text, err := events.Items[i].Marshal()
+		errs = append(errs, err, w.fleet.planted.search(key("Event", events.Items[i].Name), string(text)))
+	}
+	for _, kind := range []string{"GitRepository", "OCIRepository"} {
+		items, err := list(ctx, w.Client, "source.toolkit.fluxcd.io/v1", kind)
 		errs = append(errs, err)
 		for i := range items {
 			text, err := items[i].MarshalJSON()

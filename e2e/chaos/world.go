@@ -17,6 +17,15 @@ import (
 	"github.com/winchcd/winch/internal/registryserver"
 )
 
+// leanControlPlane saves CPU time, most of which goes to the API server.
+var leanControlPlane = controlplane.Options{
+	APIServerEnv:   []string{"GOGC=600", "GOMEMLIMIT=1500MiB"},
+	APIServerFlags: []string{"--enable-priority-and-fairness=false"},
+	ControllerManagerFlags: []string{
+		"--controllers=deployment,replicaset,garbagecollector,namespace,serviceaccount",
+	},
+}
+
 // world is Winch, the servers around it, and the model that it is held to.
 type world struct {
 	*stack.Stack
@@ -33,7 +42,7 @@ type world struct {
 
 	commit, pushedChart string
 	identities          identities
-	// searched is how many bytes of each controller's log have been found clean.
+	// searched is how many bytes of each controller's log, and of the alerts, have been found clean.
 	searched map[string]int
 }
 
@@ -46,7 +55,7 @@ func newWorld(seed uint64) *world {
 
 // start returns when the cluster first equals Git. The caller must stop the world, even after an error.
 func (w *world) start(ctx context.Context, binDir string) (err error) {
-	if w.Stack, err = stack.Start(ctx, controlplane.Options{}); err != nil {
+	if w.Stack, err = stack.Start(ctx, leanControlPlane); err != nil {
 		return err
 	}
 	w.stops = append(w.stops, w.Stop)
@@ -57,7 +66,7 @@ func (w *world) start(ctx context.Context, binDir string) (err error) {
 	// A halt at the first report keeps a race from being lost in a later kill.
 	w.ControllerEnv = []string{"GORACE=halt_on_error=1"}
 	// Debug logs have the most to leak. The default backoff would only make the run longer.
-	if err := w.StartAllControllers(ctx, "--log-level=debug", "--max-retry-delay=5s", "--concurrent=4"); err != nil {
+	if err := w.StartAllControllers(ctx, "--log-level=debug", "--max-retry-delay=2s", "--concurrent=4"); err != nil {
 		return err
 	}
 	identity, err := age.GenerateX25519Identity()

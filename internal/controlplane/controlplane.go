@@ -34,6 +34,8 @@ type Options struct {
 	Issuer string
 	// APIServerFlags and ControllerManagerFlags are added to those programs' own.
 	APIServerFlags, ControllerManagerFlags []string
+	// APIServerEnv is added to kube-apiserver's environment.
+	APIServerEnv []string
 }
 
 // Cluster is a running control plane.
@@ -192,7 +194,8 @@ func (c *Cluster) startAPIServer(ctx context.Context, addr, etcdAddr string, opt
 		}
 		args = append(args, flags...)
 	}
-	c.apiServer, c.apiServerIndex = process.Spec{Name: "kube-apiserver", Args: append(args, opts.APIServerFlags...)}, len(c.processes)
+	c.apiServer = process.Spec{Name: "kube-apiserver", Args: append(args, opts.APIServerFlags...), Env: opts.APIServerEnv}
+	c.apiServerIndex = len(c.processes)
 	return c.run(ctx, c.apiServer,
 		process.HTTPOK(c.http, c.url+"/readyz"),
 		process.HTTPOK(c.http, c.url+"/api/v1/namespaces/default"))
