@@ -23,6 +23,7 @@ var leanControlPlane = controlplane.Options{
 	APIServerFlags: []string{"--enable-priority-and-fairness=false"},
 	ControllerManagerFlags: []string{
 		"--controllers=deployment,replicaset,garbagecollector,namespace,serviceaccount",
+		"--kube-api-qps=500", "--kube-api-burst=500", // An Application's deletion waits for the garbage collector.
 	},
 }
 
