@@ -17,6 +17,16 @@ import (
 	"github.com/winchcd/winch/internal/registryserver"
 )
 
+// leanControlPlane saves CPU time, most of which goes to the API server.
+var leanControlPlane = controlplane.Options{
+	APIServerEnv:   []string{"GOGC=600", "GOMEMLIMIT=1500MiB"},
+	APIServerFlags: []string{"--enable-priority-and-fairness=false"},
+	ControllerManagerFlags: []string{
+		"--controllers=deployment,replicaset,garbagecollector,namespace,serviceaccount",
+		"--kube-api-qps=500", "--kube-api-burst=500", // An Application's deletion waits for the garbage collector.
+	},
+}
+
 // world is Winch, the servers around it, and the model that it is held to.
 type world struct {
 	*stack.Stack
@@ -33,20 +43,20 @@ type world struct {
 
 	commit, pushedChart string
 	identities          identities
-	// searched is how many bytes of each controller's log have been found clean.
+	// searched is how many bytes of each controller's log, and of the alerts, have been found clean.
 	searched map[string]int
 }
 
 func newWorld(seed uint64) *world {
 	return &world{
-		fleet: newFleet(seed), journal: journal{round: "the start", faults: map[string]int{}},
+		fleet: newFleet(seed), journal: journal{start: time.Now(), round: "the start", faults: map[string]int{}},
 		identities: identities{}, searched: map[string]int{},
 	}
 }
 
 // start returns when the cluster first equals Git. The caller must stop the world, even after an error.
 func (w *world) start(ctx context.Context, binDir string) (err error) {
-	if w.Stack, err = stack.Start(ctx, controlplane.Options{}); err != nil {
+	if w.Stack, err = stack.Start(ctx, leanControlPlane); err != nil {
 		return err
 	}
 	w.stops = append(w.stops, w.Stop)
@@ -57,7 +67,7 @@ func (w *world) start(ctx context.Context, binDir string) (err error) {
 	// A halt at the first report keeps a race from being lost in a later kill.
 	w.ControllerEnv = []string{"GORACE=halt_on_error=1"}
 	// Debug logs have the most to leak. The default backoff would only make the run longer.
-	if err := w.StartAllControllers(ctx, "--log-level=debug", "--max-retry-delay=5s", "--concurrent=4"); err != nil {
+	if err := w.StartAllControllers(ctx, "--log-level=debug", "--max-retry-delay=2s", "--concurrent=4"); err != nil {
 		return err
 	}
 	identity, err := age.GenerateX25519Identity()
@@ -142,8 +152,8 @@ func (w *world) publish(ctx context.Context, subject string) error {
 	return w.announce(ctx)
 }
 
-// keepEvidence saves the logs and the repository, which would go with the cluster.
-func (w *world) keepEvidence() error {
+// keepEvidence saves the logs, the repository and the appliers, which would go with the cluster.
+func (w *world) keepEvidence(ctx context.Context) error {
 	if w.repo == nil {
 		return nil
 	}
@@ -155,6 +165,13 @@ func (w *world) keepEvidence() error {
 	for _, name := range w.Names() {
 		errs = append(errs, os.WriteFile(filepath.Join(dir, name+".log"), []byte(w.Controller(name).Logs()), 0o600))
 	}
-	fmt.Println("The logs and the repository are in", dir)
+	if got, err := takeSnapshot(ctx, w.Client, w.commit); err == nil { // The API server may be down.
+		for id, live := range got.objects {
+			if live.text != "" {
+				errs = append(errs, os.WriteFile(filepath.Join(dir, filepath.Base(id)+".json"), []byte(live.text), 0o600))
+			}
+		}
+	}
+	fmt.Println("The logs, the repository and the appliers are in", dir)
 	return errors.Join(errs...)
 }
