@@ -262,3 +262,35 @@ func TestAnObjectThatMovesBehindAnErrorIsNotPruned(t *testing.T) {
 	f.prunePending("a", "@ns@/b")
 	f.exists("ConfigMap", "x")
 }
+
+// A commit that c has yet to hear of moves x there, and then the artifact is lost.
+func TestADeletionWithoutAnArtifactWaitsForTheOthersToAgree(t *testing.T) {
+	f := newFixture(t)
+	x := "\n---\n" + configMap("x", "1")
+	tree := twoFolders(x, "")
+	tree["c/all.yaml"] = configMap("c", "1")
+	f.kustomize("a", "path: a")
+	f.kustomize("b", "path: b")
+	slow := f.ownController(flags())
+	f.kustomize("c", "path: c")
+	revision := f.publish(tree)
+	for _, name := range []string{"a", "b", "c"} {
+		f.ready(name, revision)
+	}
+	uid := f.exists("ConfigMap", "x").GetUID()
+
+	slow.Kill()
+	tree["a/all.yaml"], tree["c/all.yaml"] = configMap("a", "1"), configMap("c", "1")+x
+	moved := f.commit(tree)
+	f.ready("b", moved.Revision)
+	f.prunePending("a", f.ns+"/c")
+	f.setStatus("GitRepository", "repo", "artifact: null")
+	f.failing("b", meta.ArtifactFailedReason)
+	f.remove("Kustomization", "a")
+	f.prunePending("a", f.ns+"/b", f.ns+"/c")
+
+	f.advertise("GitRepository", "repo", moved)
+	f.must(slow.Restart(f.Context()))
+	f.goes("Kustomization", "a")
+	f.handedOver(uid, "", "c")
+}

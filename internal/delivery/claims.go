@@ -37,6 +37,8 @@ type Neighbour struct {
 	SameCluster bool
 	// SameOrigin is true if one commit can move an object from here to it, or to an applier that it makes.
 	SameOrigin bool
+	// SameSource is true if it applies this applier's very source to the same cluster, and is Trusted.
+	SameSource bool
 	// Due is the artifact that carries to it the commits that this applier has. It is nil
 	// until there is one, and Behind may then name what has yet to pass them on.
 	Due    *meta.Artifact
@@ -107,6 +109,21 @@ func (all Neighbours) claimant(id inventory.ID) string {
 		}
 	}
 	return ""
+}
+
+// outOfStep names those of the same source, if a commit has reached only some of them.
+// An object that the commit moves may then be claimed by none.
+func (all Neighbours) outOfStep() (names []string) {
+	revisions := map[string]bool{}
+	for _, n := range all {
+		if n.SameSource && !n.Suspended && !n.Leaving && !n.Deleted && n.Status.Claims != nil {
+			revisions[n.Status.Claims.Revision], names = true, append(names, n.name())
+		}
+	}
+	if len(revisions) < 2 {
+		return nil
+	}
+	return names
 }
 
 // doomed reports whether n goes with the stale objects or with a deletion under way, and nobody takes it over.

@@ -193,6 +193,10 @@ func (r *run) awaited(neighbours Neighbours, stale inventory.Set) (awaited []str
 			r.lookAgain(0)
 		}
 	}
+	if r.Source == nil {
+		// Nothing says which revision is the newest, but they must at least agree.
+		awaited = append(awaited, neighbours.outOfStep()...)
+	}
 	obstacles, allStuck := inventory.Set{}, len(awaited) == 0
 	for _, n := range neighbours {
 		if (!n.SameOrigin && !n.Successor) || n.Suspended || r.hasSpoken(n) || neighbours.doomed(n, stale) {

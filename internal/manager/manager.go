@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime/debug"
 
 	"github.com/fluxcd/cli-utils/pkg/flowcontrol"
 	"github.com/fluxcd/pkg/runtime/leaderelection"
@@ -33,7 +34,11 @@ import (
 	"github.com/winchcd/winch/internal/refwatch"
 )
 
-const disableConfigWatchers = "DisableConfigWatchers"
+const (
+	disableConfigWatchers = "DisableConfigWatchers"
+	// gcPercent trades CPU time for memory, since a controller mostly waits for the API server.
+	gcPercent = 50
+)
 
 // Component describes one controller binary.
 type Component struct {
@@ -100,6 +105,9 @@ func Main(component Component) {
 	inert := options.bindAll(flags, component)
 	_ = flags.Parse(os.Args[1:]) // It exits on error.
 
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	logger.SetLogger(logger.NewLogger(options.logging))
 	for _, name := range inert {
 		if flags.Changed(name) {

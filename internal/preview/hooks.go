@@ -28,8 +28,10 @@ func (s *Session) hookPrunes(ctx context.Context, r *Render, policy plan.Policy,
 		if err != nil || slices.ContainsFunc(ids, func(id inventory.ID) bool { return r.known.Objects[id] != nil }) {
 			continue
 		}
-		if live := (&unstructured.Unstructured{Object: s.read(ctx, ids[0])}); plan.IsHook(live) && policy.RemovalOf(live, false) == plan.Removable {
-			stale = append(stale, apply.Difference{ID: ids[0], Kind: meta.DifferencePrune, Live: live})
+		for _, id := range ids {
+			if live := (&unstructured.Unstructured{Object: s.read(ctx, id)}); plan.IsHook(live) && policy.RemovalOf(live, false) == plan.Removable {
+				stale = append(stale, apply.Difference{ID: id, Kind: meta.DifferencePrune, Live: live})
+			}
 		}
 	}
 	slices.SortFunc(stale, func(x, y apply.Difference) int { return inventory.Compare(x.ID, y.ID) })

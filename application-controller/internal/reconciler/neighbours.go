@@ -116,6 +116,9 @@ func (h *host) neighbour(all family, other *app, server string, ours map[origin]
 		Parent:     all.deleterOf(other), Cascades: cascades(other), Ancestor: all.descends(h.app, other),
 		Successor: (sameCluster || server == "") && sibling && h.isRenamedTo(other),
 	}
+	if own, others := h.app.Spec.AllSources(), other.Spec.AllSources(); len(own) == 1 && len(others) == 1 {
+		n.SameSource = sameCluster && related && own[0].Chart == "" && originOf(own[0]) == originOf(others[0]) && !isShutOut(other)
+	}
 	if inStep {
 		n.Due = &meta.Artifact{Revision: claims.Revision, Digest: claims.Artifact}
 	}

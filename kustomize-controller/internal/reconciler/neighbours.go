@@ -160,6 +160,7 @@ func (h *host) Neighbours(ctx context.Context, from *meta.Artifact) (delivery.Ne
 			SameCluster: sameCluster, Trusted: sameOrigin || other.Namespace == k.Namespace || areSiblings(other, k),
 			// One that applies to this cluster may make appliers for any other.
 			SameOrigin: sameOrigin && (sameCluster || other.Spec.KubeConfig == nil),
+			SameSource: sameOrigin && sameCluster && theirs == own,
 			Due:        due, Behind: behind, Obstacles: tracer.obstacles(ctx, all, theirs, own),
 			Parent: all.deleterOf(other), Cascades: cascades(other),
 			Successor: sameCluster && succeeds(other, k), Ancestor: all.descends(k, other),
