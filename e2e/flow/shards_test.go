@@ -243,7 +243,8 @@ func (f *fleet) eachWroteOnlyItsOwn() {
 	f.Helper()
 	written := map[string]bool{}
 	for _, write := range f.writes() {
-		sender, shard := f.sender(write), ""
+		sender := f.sender(write)
+		var shard string
 		if match := teamInName.FindStringSubmatch(write.Name); match != nil {
 			shard = f.shardOf[match[1]]
 		} else if write.Resource == "gitrepositories" && write.Subresource == "status" {
