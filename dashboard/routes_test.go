@@ -81,7 +81,18 @@ func TestEveryRouteForEveryRole(t *testing.T) {
 			return c.GetApplication(ctx, &pb.GetApplicationRequest{Ref: app})
 		}},
 		{"WatchApplication", reading, func(ctx context.Context, c *caller) (proto.Message, error) {
-			return first(c.WatchApplication(ctx, &pb.WatchApplicationRequest{Ref: app}))
+			stream, err := c.WatchApplication(ctx, &pb.WatchApplicationRequest{Ref: app})
+			if err != nil {
+				return nil, err
+			}
+			defer stream.Close()
+			// An empty message, which keeps the stream alive, may come before the first view.
+			for stream.Receive() {
+				if stream.Msg().GetDetail() != nil {
+					return stream.Msg(), nil
+				}
+			}
+			return nil, stream.Err()
 		}},
 		{"GetResource", reading, func(ctx context.Context, c *caller) (proto.Message, error) {
 			return c.GetResource(ctx, &pb.GetResourceRequest{Application: app, Resource: pod})
