@@ -119,7 +119,7 @@ func (o settings) onCluster(ctx context.Context, k *kind, name string, use func(
 	b := newBench(s, k, o.apps)
 	defer b.close()
 	if o.profiles != "" {
-		if b.profiler, err = newProfiler(ctx, s, filepath.Join(o.profiles, name)); err != nil {
+		if b.profiler, err = newProfiler(s, filepath.Join(o.profiles, name)); err != nil {
 			return err
 		}
 	}

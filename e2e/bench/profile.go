@@ -25,8 +25,6 @@ import (
 // beforehand, so a measurement has several, which pprof adds up.
 const pieceSeconds = 2
 
-var errNotServed = errors.New("not served")
-
 // profiler saves profiles of the controllers and the API server. A nil one only runs what it is given.
 type profiler struct {
 	dir     string
@@ -41,25 +39,15 @@ type profiled struct {
 	client       *http.Client
 }
 
-func newProfiler(ctx context.Context, s *stack.Stack, dir string) (*profiler, error) {
+func newProfiler(s *stack.Stack, dir string) (*profiler, error) {
 	admin, err := rest.HTTPClientFor(s.Config)
 	if err != nil {
 		return nil, err
 	}
 	p := &profiler{dir: dir, targets: []profiled{{"kube-apiserver", s.Config.Host, admin}}}
 	for _, name := range append([]string{"application-controller", "notification-controller", imageController}, restarted...) {
-		controller := controllerNamed(s, name)
-		if controller == nil {
-			continue
-		}
-		target := profiled{name, "http://" + controller.MetricsAddr, http.DefaultClient}
-		switch _, err := fetch(ctx, target.client, target.origin+"/debug/pprof/heap"); {
-		case errors.Is(err, errNotServed):
-			progress("NO PROFILES of " + name + ": its metrics address does not serve /debug/pprof")
-		case err != nil:
-			return nil, err
-		default:
-			p.targets = append(p.targets, target)
+		if controller := controllerNamed(s, name); controller != nil {
+			p.targets = append(p.targets, profiled{name, "http://" + controller.MetricsAddr, http.DefaultClient})
 		}
 	}
 	return p, nil
@@ -167,12 +155,8 @@ func fetch(ctx context.Context, client *http.Client, url string) ([]byte, error)
 		return nil, err
 	}
 	defer response.Body.Close()
-	switch response.StatusCode {
-	case http.StatusOK:
-		return io.ReadAll(response.Body)
-	case http.StatusNotFound:
-		return nil, fmt.Errorf("%s: %w", url, errNotServed)
-	default:
+	if response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("%s: %s", url, response.Status)
 	}
+	return io.ReadAll(response.Body)
 }

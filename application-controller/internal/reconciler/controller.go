@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/application-controller/internal/control"
 	"github.com/winchcd/winch/application-controller/internal/sources"
 	"github.com/winchcd/winch/internal/application/apprender"
@@ -98,7 +99,9 @@ func Setup(ctx context.Context, mgr *manager.Manager, namespace *control.Namespa
 		r.index(ctx, projectIndex, func(a *app) []string { return []string{a.Spec.ProjectName()} }),
 		r.index(ctx, ownerIndex, func(a *app) []string { return []string{ownerKey(a).String()} }),
 		r.index(ctx, heldByIndex, holdersOf),
+		r.index(ctx, repositoryIndex, repositoriesOf),
 		r.watchProjects(),
+		r.controller.Watch(&sourcev1.GitRepository{}, r.noticeCommit),
 		r.controller.Watch(&app{}, r.affectedBy),
 		r.controller.Watch(&argov1.AppProject{}, r.membersOf),
 		r.controller.Watch(&argov1.ApplicationSet{}, func(context.Context, client.Object, client.Object) []types.NamespacedName {

@@ -104,6 +104,9 @@ func (w *work) chooseTarget(ctx context.Context) (err error) {
 		OverrideManagers: w.Settings.OverrideManagers, Concurrency: w.Settings.Concurrency,
 		Wake: func() { controller.Wake(key) },
 	}
+	if len(hr.Status.History) > 0 {
+		config.LikelyNewest = hr.Status.History[0].Version
+	}
 	if hr.Spec.KubeConfig == nil {
 		config.Protected = w.protector(hr)
 	}

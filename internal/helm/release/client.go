@@ -38,7 +38,9 @@ type Config struct {
 	// Owner is the HelmRelease.
 	Owner types.NamespacedName
 	Place Place
-	Judge *health.Judge
+	// LikelyNewest is a guess at the newest revision's number. If right, it saves a request.
+	LikelyNewest int
+	Judge        *health.Judge
 	// Ignore and OverrideManagers say what is drift.
 	Ignore           plan.IgnoreRules
 	OverrideManagers []string

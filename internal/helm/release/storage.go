@@ -14,7 +14,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
@@ -30,6 +29,7 @@ var secrets = cluster.Resource{GroupVersionResource: corev1.SchemeGroupVersion.W
 // driver would drop apply_method, and decodes every revision to find the newest.
 type storage struct {
 	place    Place
+	shelf    shelf
 	secrets  dynamic.ResourceInterface
 	metadata metadata.ResourceInterface
 
@@ -88,7 +88,7 @@ func (h history) lastDeployed() int {
 func newStorage(config Config, client dynamic.Interface, wake func()) (*storage, error) {
 	s, err := unwatchedStorage(config, client)
 	if err == nil {
-		s.watch = config.Watcher.Subscribe(config.Cluster, &health.Judge{}, false, wake)
+		s.watch, s.followed = config.Watcher.Subscribe(config.Cluster, &health.Judge{}, false, wake), config.LikelyNewest
 	}
 	return s, err
 }
@@ -100,7 +100,8 @@ func unwatchedStorage(config Config, client dynamic.Interface) (*storage, error)
 		return nil, err
 	}
 	return &storage{
-		place: config.Place, secrets: secrets.In(client, config.Place.StorageNamespace),
+		place: config.Place, shelf: shelf{config.Cluster, config.User, config.Place.StorageNamespace},
+		secrets:  secrets.In(client, config.Place.StorageNamespace),
 		metadata: metadataClient.Resource(secrets.GroupVersionResource).Namespace(config.Place.StorageNamespace),
 	}, nil
 }
@@ -164,13 +165,16 @@ func (s *storage) load(ctx context.Context) (history, *record, error) {
 }
 
 func (s *storage) list(ctx context.Context) (history, error) {
-	list, err := s.metadata.List(ctx, metav1.ListOptions{LabelSelector: labels.Set{"owner": "helm", "name": s.place.Name}.String()})
+	items, err := listings.list(ctx, s.shelf, s.metadata, s.place.Name)
 	if err != nil {
 		return nil, fmt.Errorf("listing the release's Secrets in %s: %w", s.place.StorageNamespace, err)
 	}
 	var all history
-	for i := range list.Items {
-		item := &list.Items[i]
+	for i := range items {
+		item := &items[i]
+		if item.Labels["name"] != s.place.Name {
+			continue
+		}
 		if version, err := strconv.Atoi(item.Labels["version"]); err == nil && version > 0 && item.Name == s.nameOf(version) {
 			all = append(all, entry{version, item.Labels["status"], item.UID})
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -65,6 +66,13 @@ func TestWorkFollowsChange(t *testing.T) {
 	f.client.Distrust()
 	f.equal("2 deployed", f.latest())
 	f.equal([]string{"list secrets", "get secrets"}, requests())
+
+	for likely, lists := range map[int]int{1: 2, 2: 1, 3: 2} {
+		f.config.LikelyNewest = likely
+		f.restart("")
+		f.equal("2 deployed", f.latest())
+		f.equal(append(slices.Repeat([]string{"list secrets"}, lists), "get secrets"), requests())
+	}
 }
 
 func TestTheStorageIsWatched(t *testing.T) {

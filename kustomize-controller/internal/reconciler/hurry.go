@@ -2,46 +2,27 @@ package reconciler
 
 import (
 	"context"
-	"path"
-	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
+	"github.com/winchcd/winch/internal/applier"
 )
 
 // hurryTouched moves the consumers whose own folder a commit changed to the front of the queue.
-// It is only a guess at the order: every consumer is woken anyway, so a failure here loses nothing.
 func (r *reconciler) hurryTouched(ctx context.Context, id sourceID, before, after *meta.Artifact) {
 	// An ExternalArtifact's address is not fetched until a pass has admitted it.
-	if before == nil || after == nil || id.kind == sourcev1.ExternalArtifactKind {
+	if id.kind == sourcev1.ExternalArtifactKind {
 		return
 	}
-	folders := map[client.ObjectKey]string{}
-	queued := r.indexed(ctx, sourceIndex, id.String(), func(k *kustomization) bool {
-		folders[client.ObjectKeyFromObject(k)] = path.Join(".", path.Clean("/"+k.Spec.Path))
-		return k.Namespace == id.Namespace || !r.Settings.NoCrossNamespaceRefs
-	})
-	if len(queued) <= r.Options.Concurrent {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	was, err := r.Artifacts.Open(ctx, before.URL, before.Digest)
-	if err != nil {
-		return
-	}
-	defer was.Release()
-	is, err := r.Artifacts.Open(ctx, after.URL, after.Digest)
-	if err != nil {
-		return
-	}
-	defer is.Release()
-	changed := is.ChangedSince(was)
-	for _, key := range queued {
-		if changed[folders[key]] {
-			r.controller.Hurry(key)
+	folders, consumers := applier.Folders{}, r.listed(ctx, sourceIndex, id.String())
+	for i := range consumers {
+		if k := &consumers[i]; r.Owns(k) && (k.Namespace == id.Namespace || !r.Settings.NoCrossNamespaceRefs) {
+			folders[client.ObjectKeyFromObject(k)] = []string{k.Spec.Path}
 		}
+	}
+	for _, key := range r.Touched(ctx, before, after, folders) {
+		r.controller.Hurry(key)
 	}
 }
