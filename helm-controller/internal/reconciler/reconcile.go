@@ -70,7 +70,7 @@ func (r *reconciler) Reconcile(ctx context.Context, p *pass) (lifecycle.Outcome,
 	if specErr != nil {
 		return w.blind(specErr)
 	}
-	if errors.Is(w.input.HeadErr, errSourceBusy) && lifecycle.Ready(w.hr) == nil && time.Since(w.hr.CreationTimestamp.Time) < newChartPatience {
+	if errors.Is(w.input.HeadErr, errSourceBusy) && lifecycle.Ready(w.hr) == nil && time.Since(w.state.seen) < newChartPatience {
 		// A new chart is ready in a moment, which is not worth a status of its own.
 		return lifecycle.Outcome{Postponed: true, RequeueAfter: newChartPatience}, nil
 	}

@@ -13,7 +13,9 @@ import (
 // state is what is remembered about a HelmRelease between passes. All of it
 // can be lost at any moment: Helm's storage says what became of an action.
 type state struct {
-	uid    types.UID
+	uid types.UID
+	// seen is when this process first had a pass.
+	seen   time.Time
 	target *target
 	driver delivery.Driver
 	// operation is the action that is running, or whose result is not in status yet.
@@ -55,7 +57,7 @@ func (r *reconciler) stateOf(hr *helmRelease) *state {
 		return s
 	}
 	r.drop(key)
-	s = &state{uid: hr.UID}
+	s = &state{uid: hr.UID, seen: time.Now()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.states[key] = s

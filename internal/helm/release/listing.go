@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -14,8 +15,13 @@ import (
 	"github.com/winchcd/winch/internal/cluster"
 )
 
-// mostNamesInAListing keeps a listing's URL short.
-const mostNamesInAListing = 50
+const (
+	// mostNamesInAListing keeps a listing's URL short.
+	mostNamesInAListing = 50
+	// When requests follow each other, a pause between them lets more join the next. It is longer after a slow one.
+	pausePerListing       = 3
+	longestPauseInListing = time.Second
+)
 
 // listings lets the releases of one namespace share their requests. To answer a list by label, the API
 // server may read every Secret of the namespace, so a list for each release costs the square of their number.
@@ -92,12 +98,22 @@ func (q *listingQueues) send(at shelf, client metadata.ResourceInterface) {
 	for l := q.next(at); l != nil; l = q.next(at) {
 		slices.Sort(l.names)
 		selector := fmt.Sprintf("owner=helm,name in (%s)", strings.Join(slices.Compact(l.names), ","))
-		var found *metav1.PartialObjectMetadataList
-		if found, l.err = client.List(l.ctx, metav1.ListOptions{LabelSelector: selector}); l.err == nil {
+		began := time.Now()
+		found, err := client.List(l.ctx, metav1.ListOptions{LabelSelector: selector})
+		if l.err = err; err == nil {
 			l.items = found.Items
 		}
-		close(l.done)
+		crowded := q.hasWaiting(at)
+		if close(l.done); crowded {
+			time.Sleep(min(pausePerListing*time.Since(began), longestPauseInListing))
+		}
 	}
+}
+
+func (q *listingQueues) hasWaiting(at shelf) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.waiting[at]) > 0
 }
 
 func (q *listingQueues) next(at shelf) *listing {
