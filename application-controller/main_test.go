@@ -87,8 +87,8 @@ func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	t.Parallel()
 	f := &fixture{
-		Objects: testenv.Objects{T: t, Env: env, NS: env.Namespace(t)},
-		control: testenv.Objects{T: t, Env: env, NS: controlNamespace},
+		Objects: env.Objects(t, env.Namespace(t)),
+		control: env.Objects(t, controlNamespace),
 	}
 	var err error
 	f.repo, err = git.NewRepo(f.NS)

@@ -9,13 +9,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -29,18 +26,11 @@ import (
 
 type helmRelease = helmv2.HelmRelease
 
-func (f *fixture) equal(what string, got, wanted any) {
-	f.Helper()
-	if diff := cmp.Diff(wanted, got); diff != "" {
-		f.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
 func (f *fixture) await(name, what string, accept func(*helmRelease) bool) (hr *helmRelease) {
 	f.Helper()
 	testenv.Eventually(f.T, func() error {
 		hr = new(helmRelease)
-		err := env.Client.Get(f.Context(), client.ObjectKey{Namespace: f.ns, Name: name}, hr)
+		err := env.Client.Get(f.Context(), client.ObjectKey{Namespace: f.NS, Name: name}, hr)
 		if err == nil && !accept(hr) {
 			status, _ := yaml.Marshal(hr.Status)
 			err = fmt.Errorf("want %s to be %s, and it is:\n%s", name, what, status)
@@ -56,7 +46,7 @@ func (f *fixture) condition(name, kind string, status metav1.ConditionStatus, re
 	return f.await(name, fmt.Sprintf("%s=%s with %s and %q", kind, status, reason, parts), func(hr *helmRelease) bool {
 		found := apimeta.FindStatusCondition(hr.Status.Conditions, kind)
 		return found != nil && found.Status == status && found.Reason == reason && found.ObservedGeneration == hr.Generation &&
-			!slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(found.Message, f.expand(part)) })
+			!slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(found.Message, f.Expand(part)) })
 	})
 }
 
@@ -94,7 +84,7 @@ func (f *fixture) ask(name string, request meta.SyncRequest) string {
 	f.Helper()
 	request.ID = rand.Text()
 	encoded, err := json.Marshal(request)
-	f.must(err)
+	f.Must(err)
 	f.patch("HelmRelease", name, fmt.Sprintf("metadata: {annotations: {%s: %q, %s: jo}}", meta.SyncRequestAnnotation, encoded, meta.ApproverAnnotation))
 	return f.await(name, "answered", func(hr *helmRelease) bool {
 		return hr.Status.LastSyncRequest != nil && hr.Status.LastSyncRequest.ID == request.ID
@@ -109,53 +99,32 @@ func approvalOf(hr *helmRelease) meta.SyncRequest {
 func (f *fixture) storageIs(name string, wanted ...string) {
 	f.Helper()
 	var list corev1.SecretList
-	f.must(env.Client.List(f.Context(), &list, client.InNamespace(f.ns), client.MatchingLabels{"owner": "helm", "name": name}))
+	f.Must(env.Client.List(f.Context(), &list, client.InNamespace(f.NS), client.MatchingLabels{"owner": "helm", "name": name}))
 	var got []string
 	for _, secret := range list.Items {
 		got = append(got, secret.Labels["status"])
 	}
-	f.equal("the revisions of "+name, got, wanted)
-}
-
-func (f *fixture) find(kind, name string) *unstructured.Unstructured {
-	f.Helper()
-	object := f.ref(kind, name)
-	if err := env.Client.Get(f.Context(), client.ObjectKeyFromObject(object), object); apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		f.Fatal(err)
-	}
-	return object
+	f.Equal("the revisions of "+name, got, wanted)
 }
 
 func (f *fixture) eventually(what string, holds func() bool) {
 	f.Helper()
-	testenv.Eventually(f.T, func() error {
-		if holds() {
-			return nil
-		}
-		return fmt.Errorf("want %s", what)
-	})
+	testenv.Eventually(f.T, func() error { return testenv.Want(holds(), "%s", what) })
 }
 
 func (f *fixture) appears(kind, name string) (object *unstructured.Unstructured) {
 	f.Helper()
 	f.eventually(kind+" "+name, func() bool {
-		object = f.find(kind, name)
+		object = f.Find(kind, name)
 		return object != nil
 	})
 	return object
 }
 
-func (f *fixture) goes(kind, name string) {
-	f.Helper()
-	f.eventually(kind+" "+name+" gone", func() bool { return f.find(kind, name) == nil })
-}
-
 // value returns a ConfigMap's value, or "" if there is none.
 func (f *fixture) value(name string) (value string) {
 	f.Helper()
-	if object := f.find("ConfigMap", name); object != nil {
+	if object := f.Find("ConfigMap", name); object != nil {
 		value, _, _ = unstructured.NestedString(object.Object, "data", "value")
 	}
 	return value
@@ -163,48 +132,32 @@ func (f *fixture) value(name string) (value string) {
 
 func (f *fixture) valueIs(name, wanted string) {
 	f.Helper()
-	f.equal("the value of ConfigMap "+name, f.value(name), wanted)
-}
-
-func (f *fixture) mergePatch(body string) client.Patch {
-	f.Helper()
-	patch, err := yaml.YAMLToJSON([]byte(f.expand(body)))
-	f.must(err)
-	return client.RawPatch(types.MergePatchType, patch)
+	f.Equal("the value of ConfigMap "+name, f.value(name), wanted)
 }
 
 func (f *fixture) patch(kind, name, body string) {
 	f.Helper()
-	f.must(env.Client.Patch(f.Context(), f.ref(kind, name), f.mergePatch(body), client.FieldOwner("on-call")))
-}
-
-func (f *fixture) setStatus(kind, name, entries string) {
-	f.Helper()
-	f.must(env.Client.Status().Patch(f.Context(), f.ref(kind, name), f.mergePatch("status: {"+entries+"}")))
+	f.Patch(kind, name, "on-call", body)
 }
 
 // finishJob does what Kubernetes would, once the Job is there. No pods run in these tests.
 func (f *fixture) finishJob(name string, succeeded bool) {
 	f.Helper()
 	f.appears("Job", name)
-	result := `failed: 1, conditions: [{type: FailureTarget, status: "True"}, {type: Failed, status: "True", reason: BackoffLimitExceeded}]`
-	if succeeded {
-		result = `succeeded: 1, completionTime: "2026-01-01T00:01:00Z", conditions: [{type: SuccessCriteriaMet, status: "True"}, {type: Complete, status: "True"}]`
-	}
-	f.setStatus("Job", name, `startTime: "2026-01-01T00:00:00Z", `+result)
+	f.FinishJob(name, succeeded)
 }
 
 func (f *fixture) remove(kind, name string) {
 	f.Helper()
-	f.must(env.Client.Delete(f.Context(), f.ref(kind, name)))
-	f.goes(kind, name)
+	f.Remove(kind, name)
+	f.Goes(kind, name)
 }
 
 // eventText returns the reasons and messages of the namespace's Events.
 func (f *fixture) eventText() string {
 	f.Helper()
 	var list corev1.EventList
-	f.must(env.Client.List(f.Context(), &list, client.InNamespace(f.ns)))
+	f.Must(env.Client.List(f.Context(), &list, client.InNamespace(f.NS)))
 	var lines []string
 	for _, event := range list.Items {
 		lines = append(lines, event.Reason+": "+event.Message)
@@ -214,12 +167,12 @@ func (f *fixture) eventText() string {
 
 func (f *fixture) event(text string) {
 	f.Helper()
-	f.eventually("an event with "+text, func() bool { return strings.Contains(f.eventText(), f.expand(text)) })
+	f.eventually("an event with "+text, func() bool { return strings.Contains(f.eventText(), f.Expand(text)) })
 }
 
 // feed returns what is forwarded about a HelmRelease.
 func (f *fixture) feed(name string) *eventserver.Feed {
-	return forwarded.Feed(f.T, helmv2.HelmReleaseKind, f.ns, name)
+	return forwarded.Feed(f.T, helmv2.HelmReleaseKind, f.NS, name)
 }
 
 // passes waits until a controller has made n more passes over the HelmRelease app.
@@ -227,13 +180,13 @@ func (f *fixture) passes(c *controlplane.Controller, n int) {
 	f.Helper()
 	count := func() (count int) {
 		request, err := http.NewRequestWithContext(f.Context(), http.MethodGet, "http://"+c.MetricsAddr+"/metrics", nil)
-		f.must(err)
+		f.Must(err)
 		response, err := http.DefaultClient.Do(request)
-		f.must(err)
+		f.Must(err)
 		defer response.Body.Close()
 		body, err := io.ReadAll(response.Body)
-		f.must(err)
-		_, rest, _ := strings.Cut(string(body), f.expand(`gotk_reconcile_duration_seconds_count{kind="HelmRelease",name="app",namespace="@ns@"} `))
+		f.Must(err)
+		_, rest, _ := strings.Cut(string(body), f.Expand(`gotk_reconcile_duration_seconds_count{kind="HelmRelease",name="app",namespace="@ns@"} `))
 		_, _ = fmt.Sscan(rest, &count) // Before the first pass there is no series.
 		return count
 	}

@@ -63,7 +63,7 @@ func TestAFailureBeforeAnyActionIsAnsweredAfterARestart(t *testing.T) {
 	feed.Await(helmv2.ValuesErrorReason).Names("1.1.0", "Release 1.1.0", author)
 	c.Kill()
 	f.release("app")
-	f.must(c.Restart(f.Context()))
+	f.Must(c.Restart(f.Context()))
 	f.ready("app", 1)
 	f.request("app")
 
@@ -99,13 +99,13 @@ func TestNoVerdictIsGivenWhileAReleaseIsHeld(t *testing.T) {
 	// Healing what is live fails, which is no fault of the commit that waits.
 	f.patch("ConfigMap", "app", "{immutable: true, data: {value: edited}}")
 	feed.Await(helmv2.StateErrorReason).Advises(events.Error)
-	f.must(env.Client.Delete(f.Context(), f.ref("ConfigMap", "app")))
+	f.Must(env.Client.Delete(f.Context(), f.Ref("ConfigMap", "app")))
 	f.ready("app", 1)
-	f.equal("the refusal", f.ask("app", approvalOf(f.request("app"))), "")
+	f.Equal("the refusal", f.ask("app", approvalOf(f.request("app"))), "")
 	f.ready("app", 2)
 	feed.Verdicts(eventserver.Success(first), eventserver.Success(second))
 
-	f.equal("the refusal", f.ask("app", meta.SyncRequest{Action: meta.ActionRollback, To: installed.ID}), "")
+	f.Equal("the refusal", f.ask("app", meta.SyncRequest{Action: meta.ActionRollback, To: installed.ID}), "")
 	feed.Await(helmv2.RollbackSucceededReason).Advises(events.Info).Names("1.1.0", "Release 1.1.0", author)
 	feed.Await(meta.RolledBackReason).Advises(events.Info)
 	f.request("app")

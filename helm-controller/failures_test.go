@@ -16,7 +16,7 @@ func TestAFailedInstallIsRetried(t *testing.T) {
 	f := newFixture(t)
 	f.release("app", "values: {value: bad}, install: {remediation: {retries: 2}}")
 	hr := f.failing("app", helmv2.RetriesExceededReason, "3 failed", "ConfigMap/@ns@/app")
-	f.equal("failures and health", []any{hr.Status.InstallFailures, hr.Status.Health.Status}, []any{int64(3), meta.HealthDegraded})
+	f.Equal("failures and health", []any{hr.Status.InstallFailures, hr.Status.Health.Status}, []any{int64(3), meta.HealthDegraded})
 	f.storageIs("app", "failed")
 	f.event("UninstallSucceeded")
 	f.release("app")
@@ -36,8 +36,8 @@ func TestAFailedUpgradeIsRemediated(t *testing.T) {
 	f.ready("app", 1)
 	f.release("app", "values: {value: bad}, upgrade: {remediation: {retries: 1}}")
 	hr := f.failing("app", helmv2.RetriesExceededReason, "2 failed", "Helm upgrade failed", "ConfigMap/@ns@/app")
-	f.equal("what made the newest revision", []any{hr.Status.History[0].Version, hr.Status.History[0].Action}, []any{5, helmv2.ActionRollback})
-	f.equal("sync", hr.Status.Sync.Status, meta.OutOfSync)
+	f.Equal("what made the newest revision", []any{hr.Status.History[0].Version, hr.Status.History[0].Action}, []any{5, helmv2.ActionRollback})
+	f.Equal("sync", hr.Status.Sync.Status, meta.OutOfSync)
 	f.valueIs("app", "good")
 	f.request("app", helmv2.ResetAtAnnotation)
 	f.await("app", "through its retries again", func(hr *helmRelease) bool {
@@ -69,7 +69,7 @@ func TestRetryOnFailureNeverRemediates(t *testing.T) {
 	f.release("seldom", "values: {value: bad}, install: "+often+", upgrade: "+seldom)
 	f.await("often", "retried", func(hr *helmRelease) bool { return hr.Status.UpgradeFailures >= 3 })
 	hr := f.failing("seldom", helmv2.UpgradeFailedReason)
-	f.equal("the failures", []int64{hr.Status.InstallFailures, hr.Status.UpgradeFailures}, []int64{1, 1})
+	f.Equal("the failures", []int64{hr.Status.InstallFailures, hr.Status.UpgradeFailures}, []int64{1, 1})
 	f.remove("HelmRelease", "often")
 }
 
@@ -106,12 +106,12 @@ func TestAFixCancelsTheWaitOnABrokenRelease(t *testing.T) {
 	f.release("app", "timeout: 1h, values: {value: slow}")
 	f.working("app", "Helm install", "ConfigMap/@ns@/app")
 	f.release("app", "timeout: 1h")
-	f.equal("failures", f.ready("app", 2).Status.Failures, int64(0))
+	f.Equal("failures", f.ready("app", 2).Status.Failures, int64(0))
 	f.event("HealthCheckCanceled")
 
 	f.release("app", "timeout: 1h, values: {value: slow}")
 	f.working("app", "Helm upgrade", "ConfigMap/@ns@/app")
-	f.equal("the refusal", f.ask("app", meta.SyncRequest{Action: meta.ActionTerminate}), "")
+	f.Equal("the refusal", f.ask("app", meta.SyncRequest{Action: meta.ActionTerminate}), "")
 	f.failing("app", meta.SyncTerminatedReason, "by jo")
 	f.request("app")
 	f.storageIs("app", "failed", "deployed", "failed")
@@ -136,7 +136,7 @@ func TestAKillLeavesNothingPending(t *testing.T) {
 			t.Fatalf("helm shows:\n%s", status)
 		}
 		f.patch("ConfigMap", "app", "data: {open: "+value+"}")
-		f.must(controller.Restart(f.Context()))
+		f.Must(controller.Restart(f.Context()))
 		if version > 0 {
 			f.ready("app", version)
 		}

@@ -29,13 +29,13 @@ func TestDriftUnderEachMode(t *testing.T) {
 	}
 	edit("unset", "")
 	resource := f.syncIs("unset", meta.OutOfSync).Status.Sync.Resources[0]
-	f.equal("the drift", []any{resource.Fields, resource.Manager}, []any{[]string{"/data/value"}, "on-call"})
+	f.Equal("the drift", []any{resource.Fields, resource.Manager}, []any{[]string{"/data/value"}, "on-call"})
 	edit("disabled", "driftDetection: {mode: disabled}")
-	f.equal("sync", f.request("disabled").Status.Sync.Status, meta.Synced)
+	f.Equal("sync", f.request("disabled").Status.Sync.Status, meta.Synced)
 	edit("warn", "driftDetection: {mode: warn}")
 	f.condition("warn", helmv2.DriftedCondition, metav1.ConditionTrue, meta.DriftDetectedReason, "ConfigMap/@ns@/warn")
 	f.event("DriftDetected: ConfigMap/@ns@/warn")
-	if events := f.eventText(); strings.Contains(events, "ConfigMap/"+f.ns+"/unset") {
+	if events := f.eventText(); strings.Contains(events, "ConfigMap/"+f.NS+"/unset") {
 		t.Errorf("someone was alerted:\n%s", events)
 	}
 	for _, name := range []string{"unset", "disabled", "warn"} {
@@ -44,14 +44,14 @@ func TestDriftUnderEachMode(t *testing.T) {
 
 	edit("enabled", "driftDetection: {mode: enabled}")
 	f.eventually("the edit undone", func() bool { return f.value("enabled") == "good" })
-	f.must(env.Client.Delete(f.Context(), f.ref("ConfigMap", "enabled")))
+	f.Must(env.Client.Delete(f.Context(), f.Ref("ConfigMap", "enabled")))
 	f.eventually("the object back", func() bool { return f.value("enabled") == "good" })
 	f.storageIs("enabled", "deployed")
 	f.feed("warn").Await(meta.DriftDetectedReason).Advises(events.Error)
 	f.feed("enabled").Await(meta.DriftDetectedReason, "was deleted", "has been put back").Advises(events.Info)
 	f.feed("enabled").Verdicts(eventserver.Success("1.0.0"))
 
-	f.equal("the refusal", f.ask("warn", approvalOf(f.ready("warn", 1))), "")
+	f.Equal("the refusal", f.ask("warn", approvalOf(f.ready("warn", 1))), "")
 	f.syncIs("warn", meta.Synced)
 	f.valueIs("warn", "good")
 	f.storageIs("warn", "deployed")
@@ -69,7 +69,7 @@ func TestIgnoredFieldsAreNoDrift(t *testing.T) {
 	f.release("app", all)
 	f.ready("app", 1)
 	f.patch("ConfigMap", "app", "data: {value: edited}")
-	f.equal("sync", f.request("app").Status.Sync.Status, meta.Synced)
+	f.Equal("sync", f.request("app").Status.Sync.Status, meta.Synced)
 	for _, other := range []string{"group: apps", "version: v2", "kind: Secret", "name: b", "namespace: b", "labelSelector: tier=db", "annotationSelector: team=b"} {
 		f.release("app", ignoring(other))
 		f.condition("app", helmv2.DriftedCondition, metav1.ConditionTrue, meta.DriftDetectedReason)
@@ -86,27 +86,27 @@ func TestApprovalAndRollback(t *testing.T) {
 	f.release("app", manual)
 	first := approvalOf(f.failing("app", meta.AwaitingApprovalReason))
 	f.storageIs("app")
-	f.equal("the refusal", f.ask("app", first), "")
+	f.Equal("the refusal", f.ask("app", first), "")
 	installed := f.ready("app", 1).Status.Syncs[0]
-	f.equal("the record", []any{installed.Trigger, installed.Approver, installed.Result}, []any{meta.TriggerManual, "jo", meta.ResultSucceeded})
+	f.Equal("the record", []any{installed.Trigger, installed.Approver, installed.Result}, []any{meta.TriggerManual, "jo", meta.ResultSucceeded})
 
 	f.release("app", manual, "values: {value: second}")
 	hr := f.condition("app", meta.SyncPendingCondition, metav1.ConditionTrue, meta.AwaitingApprovalReason)
-	f.equal("what would change", hr.Status.Sync.Resources[0].Fields, []string{"/data/value"})
-	f.equal("a stale approval is refused", strings.Contains(f.ask("app", first), "look at the diff again"), true)
+	f.Equal("what would change", hr.Status.Sync.Resources[0].Fields, []string{"/data/value"})
+	f.Equal("a stale approval is refused", strings.Contains(f.ask("app", first), "look at the diff again"), true)
 	// Healing goes back to the release, and not to what is held. Nor does force pass the gate.
 	f.patch("ConfigMap", "app", "data: {value: edited}")
 	f.eventually("the edit undone", func() bool { return f.value("app") == "good" })
 	f.request("app", helmv2.ForceAtAnnotation)
 	f.storageIs("app", "deployed")
-	f.equal("the refusal", f.ask("app", approvalOf(hr)), "")
+	f.Equal("the refusal", f.ask("app", approvalOf(hr)), "")
 	f.ready("app", 2)
 
 	f.release("app", "values: {value: second}")
-	f.equal("the refusal", f.ask("app", meta.SyncRequest{Action: meta.ActionRollback, To: installed.ID}), "")
+	f.Equal("the refusal", f.ask("app", meta.SyncRequest{Action: meta.ActionRollback, To: installed.ID}), "")
 	f.condition("app", meta.SyncPendingCondition, metav1.ConditionTrue, meta.RolledBackReason)
 	f.request("app")
-	f.equal("the record", f.ready("app", 3).Status.Syncs[0].Result, meta.ResultSucceeded)
+	f.Equal("the record", f.ready("app", 3).Status.Syncs[0].Result, meta.ResultSucceeded)
 	f.valueIs("app", "good")
 	f.release("app", "values: {value: third}")
 	f.ready("app", 4)
@@ -117,16 +117,16 @@ func TestApprovalAndRollback(t *testing.T) {
 func TestAWindowHoldsARelease(t *testing.T) {
 	f := newFixture(t)
 	tokyo, err := time.LoadLocation("Asia/Tokyo")
-	f.must(err)
+	f.Must(err)
 	denied := func(manualSync bool) string {
 		return fmt.Sprintf("sync: {windows: [{kind: Deny, schedule: '0 %d * * *', duration: 2h, timeZone: Asia/Tokyo, manualSync: %t}]}",
 			time.Now().In(tokyo).Hour(), manualSync)
 	}
 	f.release("app", denied(false))
 	approval := approvalOf(f.failing("app", meta.WindowClosedReason))
-	f.equal("it is refused", strings.Contains(f.ask("app", approval), "blocks manual syncs"), true)
+	f.Equal("it is refused", strings.Contains(f.ask("app", approval), "blocks manual syncs"), true)
 	f.release("app", denied(true))
-	f.equal("the refusal", f.ask("app", approval), "")
+	f.Equal("the refusal", f.ask("app", approval), "")
 	f.ready("app", 1)
 }
 

@@ -33,7 +33,7 @@ func TestAReleaseTooLargeForItsSecret(t *testing.T) {
 	f.ready("app", 1)
 	f.release("app", "values: {value: second, noise: 1200000}")
 	hr := f.failing("app", helmv2.UpgradeFailedReason, "Secret")
-	f.equal("the retries used", hr.Status.UpgradeFailures, int64(0))
+	f.Equal("the retries used", hr.Status.UpgradeFailures, int64(0))
 	f.storageIs("app", "deployed")
 	f.valueIs("app", "good")
 	f.release("app")
@@ -47,15 +47,15 @@ func TestFeatureGates(t *testing.T) {
 	observe := func(name string) []any {
 		f.release(name, "chartRef: {kind: OCIRepository, name: oci}, values: {host: 127.0.0.1}")
 		version := f.ready(name, 1).Status.History[0].ChartVersion
-		made := f.find("ConfigMap", name)
+		made := f.Find("ConfigMap", name)
 		f.release(name+"-bad", "waitStrategy: {name: poller}, values: {value: bad}")
 		failed := f.await(name+"-bad", "failed", func(hr *helmRelease) bool { return hr.Status.InstallFailures > 0 })
 		stalled := apimeta.IsStatusConditionTrue(failed.Status.Conditions, meta.StalledCondition)
 		return []any{version, made.GetAnnotations()["address"], string(made.GetManagedFields()[0].Operation), stalled}
 	}
-	f.equal("without the gates", observe("plain"), []any{"1.0.0+aaaaaaaaaaaa", "", "Apply", true})
+	f.Equal("without the gates", observe("plain"), []any{"1.0.0+aaaaaaaaaaaa", "", "Apply", true})
 	f.ownController("--feature-gates=DisableChartDigestTracking=true,AllowDNSLookups=true,UseHelm3Defaults=true,DefaultToRetryOnFailure=true")
-	f.equal("with the gates", observe("gated"), []any{"1.0.0", "127.0.0.1", "Update", false})
+	f.Equal("with the gates", observe("gated"), []any{"1.0.0", "127.0.0.1", "Update", false})
 }
 
 func TestAMoveToAnEmptyReleaseNeedsConsent(t *testing.T) {
@@ -66,5 +66,5 @@ func TestAMoveToAnEmptyReleaseNeedsConsent(t *testing.T) {
 	f.failing("app", helmv2.UninstallFailedReason, "spec.sync.allowEmpty")
 	f.valueIs("app", "good")
 	f.release("app", "releaseName: elsewhere, values: {empty: true}, sync: {allowEmpty: true}")
-	f.goes("ConfigMap", "app")
+	f.Goes("ConfigMap", "app")
 }

@@ -17,7 +17,6 @@ import (
 	"sync"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/winchcd/winch/internal/controlplane"
@@ -80,8 +79,7 @@ const defaultSpec = `interval: 1h, chartRef: {kind: HelmChart, name: chart}, hea
 
 // fixture is a namespace with a HelmChart named chart, whose artifacts the test serves itself.
 type fixture struct {
-	*testing.T
-	ns string
+	testenv.Objects
 	// shard is set once the test has a controller of its own.
 	shard string
 
@@ -92,7 +90,7 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	t.Parallel()
-	f := &fixture{T: t, ns: env.Namespace(t)}
+	f := &fixture{Objects: env.Objects(t, env.Namespace(t))}
 	f.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := f.artifacts.Load(r.URL.Path)
 		packed, _ := body.([]byte)
@@ -104,26 +102,11 @@ func newFixture(t *testing.T) *fixture {
 	return f
 }
 
-// ownController runs a controller for the HelmReleases that f makes from now on. Its user is f.ns.
+// ownController runs a controller for the HelmReleases that f makes from now on. Its user is f.NS.
 func (f *fixture) ownController(args ...string) *controlplane.Controller {
 	f.Helper()
-	f.shard = f.ns
-	return env.RunController(f.T, controlplane.ControllerOptions{Name: f.ns, Args: append(args, forwarded.Flag(), "--watch-label-selector="+shardLabel+"="+f.ns)})
-}
-
-func (f *fixture) must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
-// expand puts the test's namespace for @ns@.
-func (f *fixture) expand(text string) string { return strings.ReplaceAll(text, "@ns@", f.ns) }
-
-func (f *fixture) apply(manifests string) {
-	f.Helper()
-	env.MustApply(f.T, f.ns, "---\n"+f.expand(manifests))
+	f.shard = f.NS
+	return env.RunController(f.T, controlplane.ControllerOptions{Name: f.NS, Args: append(args, forwarded.Flag(), "--watch-label-selector="+shardLabel+"="+f.NS)})
 }
 
 // create creates or replaces an object. Each of specs is a YAML mapping's entries: later ones win, and null removes.
@@ -132,18 +115,18 @@ func (f *fixture) create(kind, name string, specs ...string) {
 	spec := map[string]any{}
 	for _, entries := range specs {
 		var more map[string]any
-		f.must(yaml.UnmarshalStrict([]byte("{"+entries+"}"), &more))
+		f.Must(yaml.UnmarshalStrict([]byte("{"+entries+"}"), &more))
 		maps.Copy(spec, more)
 	}
 	maps.DeleteFunc(spec, func(_ string, value any) bool { return value == nil })
-	object := f.ref(kind, name)
+	object := f.Ref(kind, name)
 	object.Object["spec"] = spec
 	if f.shard != "" {
 		object.SetLabels(map[string]string{shardLabel: f.shard})
 	}
 	manifest, err := yaml.Marshal(object.Object)
-	f.must(err)
-	f.apply(string(manifest))
+	f.Must(err)
+	f.Apply(string(manifest))
 }
 
 func (f *fixture) release(name string, specs ...string) {
@@ -161,9 +144,9 @@ func (f *fixture) pack(name, version string) []byte {
 	for path, text := range content {
 		headerErr := archive.WriteHeader(&tar.Header{Name: name + "/" + path, Mode: 0o600, Size: int64(len(text))})
 		_, err := archive.Write([]byte(text))
-		f.must(errors.Join(headerErr, err))
+		f.Must(errors.Join(headerErr, err))
 	}
-	f.must(errors.Join(archive.Close(), zipped.Close()))
+	f.Must(errors.Join(archive.Close(), zipped.Close()))
 	return packed.Bytes()
 }
 
@@ -179,32 +162,13 @@ func (f *fixture) publish(kind, source, chart, version, revision string, metadat
 	if kind != "ExternalArtifact" {
 		status += fmt.Sprintf(", observedGeneration: %d", f.appears(kind, source).GetGeneration())
 	}
-	f.setStatus(kind, source, status)
-}
-
-var apiVersions = map[string]string{
-	"HelmRelease": "helm.toolkit.fluxcd.io/v2", "Kustomization": "kustomize.toolkit.fluxcd.io/v1", "Job": "batch/v1",
-	"HelmChart": "source.toolkit.fluxcd.io/v1", "OCIRepository": "source.toolkit.fluxcd.io/v1", "ExternalArtifact": "source.toolkit.fluxcd.io/v1",
-}
-
-// ref takes a name, or namespace/name.
-func (f *fixture) ref(kind, name string) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	object.SetAPIVersion(cmp.Or(apiVersions[kind], "v1"))
-	object.SetKind(kind)
-	namespace, name, qualified := strings.Cut(f.expand(name), "/")
-	if !qualified {
-		namespace, name = f.ns, namespace
-	}
-	object.SetNamespace(namespace)
-	object.SetName(name)
-	return object
+	f.SetStatus(kind, source, status)
 }
 
 // helmCommand returns a run of the real CLI in the test's namespace.
 func (f *fixture) helmCommand(args ...string) *exec.Cmd {
 	f.Helper()
-	command := exec.CommandContext(f.Context(), testenv.Tool(f.T, "helm"), append(args, "--namespace", f.ns, "--kubeconfig", env.Kubeconfig)...)
+	command := exec.CommandContext(f.Context(), testenv.Tool(f.T, "helm"), append(args, "--namespace", f.NS, "--kubeconfig", env.Kubeconfig)...)
 	command.Env = []string{"HOME=" + f.TempDir()}
 	return command
 }

@@ -42,9 +42,9 @@ func (f *fixture) held(name, reason string) *helmRelease {
 // disown leaves a revision's Secret with only Helm's own labels, as Flux does.
 func (f *fixture) disown(name string) {
 	f.Helper()
-	secret := f.find("Secret", "sh.helm.release.v1."+name+".v1")
+	secret := f.Find("Secret", "sh.helm.release.v1."+name+".v1")
 	secret.SetLabels(map[string]string{"owner": "helm", "name": name, "status": "deployed", "version": "1"})
-	f.must(env.Client.Update(f.Context(), secret))
+	f.Must(env.Client.Update(f.Context(), secret))
 }
 
 func TestASyncThatSucceededOpensNoGate(t *testing.T) {
@@ -61,7 +61,7 @@ func TestASyncThatSucceededOpensNoGate(t *testing.T) {
 	f.release("app", closedWindow(true))
 	f.ready("app", 2)
 	chart := filepath.Join(t.TempDir(), "app.tgz")
-	f.must(os.WriteFile(chart, f.pack("app", "1.0.0"), 0o600))
+	f.Must(os.WriteFile(chart, f.pack("app", "1.0.0"), 0o600))
 	f.helm("upgrade", "app", chart, "--set", "value=hotfix")
 	f.held("app", meta.WindowClosedReason)
 	f.valueIs("app", "hotfix")
@@ -100,7 +100,7 @@ func TestAHeldChangeLetsTheSyncBeforeItEnd(t *testing.T) {
 			f.finishJob("check", true)
 		}
 		sync := f.held(name, meta.AwaitingApprovalReason).Status.Syncs[0]
-		f.equal("the sync of "+name, []any{sync.Result, sync.Release}, []any{meta.ResultSucceeded, 1})
+		f.Equal("the sync of "+name, []any{sync.Result, sync.Release}, []any{meta.ResultSucceeded, 1})
 	}
 }
 
@@ -116,7 +116,7 @@ func TestARequestThatIsRefusedStopsNothing(t *testing.T) {
 		}
 		request.ID = "refused"
 		encoded, err := json.Marshal(request)
-		f.must(err)
+		f.Must(err)
 		f.patch("HelmRelease", name, fmt.Sprintf("metadata: {annotations: {%s: %q, %s: jo}}", meta.SyncRequestAnnotation, encoded, meta.ApproverAnnotation))
 		f.request(name)
 		f.patch("ConfigMap", name, "data: {verdict: good}")
@@ -133,7 +133,7 @@ func TestARemedyCanBeTerminated(t *testing.T) {
 	f.ready("app", 1)
 	f.release("app", "timeout: 1h, values: {value: bad}, upgrade: {remediation: {retries: 3}}")
 	f.working("app", "Helm rollback", "ConfigMap/@ns@/app")
-	f.equal("the refusal", f.ask("app", meta.SyncRequest{Action: meta.ActionTerminate}), "")
+	f.Equal("the refusal", f.ask("app", meta.SyncRequest{Action: meta.ActionTerminate}), "")
 	f.failing("app", meta.SyncTerminatedReason)
 }
 
@@ -161,10 +161,10 @@ func TestAKillDuringTheFirstInstallOrphansNothing(t *testing.T) {
 	controller.Kill()
 	f.release("moved", "releaseName: elsewhere")
 	f.release("deleted", "releaseName: never")
-	f.must(env.Client.Delete(f.Context(), f.ref("HelmRelease", "deleted")))
-	f.must(controller.Restart(f.Context()))
+	f.Must(env.Client.Delete(f.Context(), f.Ref("HelmRelease", "deleted")))
+	f.Must(controller.Restart(f.Context()))
 	f.ready("moved", 1)
-	f.goes("HelmRelease", "deleted")
+	f.Goes("HelmRelease", "deleted")
 	for _, name := range []string{"moved", "deleted"} {
 		f.storageIs(name)
 		f.valueIs(name, "")
@@ -202,10 +202,10 @@ func TestASyncAfterARollbackToFluxsRevisionPostRendersAgain(t *testing.T) {
 	f.disown("app")
 	f.release("app", "commonMetadata: {labels: {a: b}}")
 	f.ready("app", 2)
-	f.equal("the refusal", f.ask("app", meta.SyncRequest{Action: meta.ActionRollback, To: first.ID}), "")
+	f.Equal("the refusal", f.ask("app", meta.SyncRequest{Action: meta.ActionRollback, To: first.ID}), "")
 	f.ask("app", approvalOf(f.held("app", meta.RolledBackReason)))
 	f.ready("app", 4)
-	f.equal("the label", f.find("ConfigMap", "app").GetLabels()["a"], "b")
+	f.Equal("the label", f.Find("ConfigMap", "app").GetLabels()["a"], "b")
 }
 
 // A dependant's readyExpr may compare lastAttemptedRevision, and trust Ready for the rest.
@@ -214,17 +214,17 @@ func TestReadyIsNeverTrueOfAChartThatIsOnlyAttempted(t *testing.T) {
 	f.release("app")
 	hr := f.ready("app", 1)
 	watcher, err := client.NewWithWatch(env.Config, client.Options{Scheme: env.Client.Scheme()})
-	f.must(err)
+	f.Must(err)
 	ctx, cancel := context.WithTimeout(f.Context(), time.Minute)
 	defer cancel()
-	changes, err := watcher.Watch(ctx, new(helmv2.HelmReleaseList), client.InNamespace(f.ns),
+	changes, err := watcher.Watch(ctx, new(helmv2.HelmReleaseList), client.InNamespace(f.NS),
 		&client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: hr.ResourceVersion}})
-	f.must(err)
+	f.Must(err)
 	defer changes.Stop()
 	f.publish("HelmChart", "chart", "app", "2.0.0", "")
 	for change := range changes.ResultChan() {
 		if hr, ok := change.Object.(*helmRelease); ok && hr.Status.LastAttemptedRevision == "2.0.0" && lifecycle.IsReady(hr) {
-			f.equal("the chart that is Ready", hr.Status.History[0].ChartVersion, "2.0.0")
+			f.Equal("the chart that is Ready", hr.Status.History[0].ChartVersion, "2.0.0")
 			return
 		}
 	}
@@ -235,15 +235,15 @@ func TestAPreviewThatFailedIsTriedAgain(t *testing.T) {
 	f := newFixture(t)
 	f.release("app", manualMode, "interval: 1s, values: {needs: other}")
 	f.failing("app", helmv2.UpgradeFailedReason, "cannot be rendered")
-	f.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: other}}")
+	f.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: other}}")
 	f.failing("app", meta.AwaitingApprovalReason)
 }
 
 func TestTheAccountOfARemoteReleaseIsNotLookedForHere(t *testing.T) {
 	f := newFixture(t)
 	remote := testenv.New(t, controlplane.Options{})
-	remote.MustApply(t, "", f.expand(`{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}`))
-	remote.MustApply(t, f.ns, f.expand(`---
+	remote.MustApply(t, "", f.Expand(`{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}`))
+	remote.MustApply(t, f.NS, f.Expand(`---
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: tenant}}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -252,12 +252,12 @@ metadata: {name: tenant}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
 subjects: [{kind: ServiceAccount, name: tenant, namespace: "@ns@"}]`))
 	kubeconfig, err := os.ReadFile(remote.Kubeconfig)
-	f.must(err)
-	f.apply("{apiVersion: v1, kind: Secret, metadata: {name: remote}, data: {value: " + base64.StdEncoding.EncodeToString(kubeconfig) + "}}")
+	f.Must(err)
+	f.Apply("{apiVersion: v1, kind: Secret, metadata: {name: remote}, data: {value: " + base64.StdEncoding.EncodeToString(kubeconfig) + "}}")
 	f.release("app", "serviceAccountName: tenant, kubeConfig: {secretRef: {name: remote}}")
 	f.ready("app", 1)
 	f.remove("HelmRelease", "app")
 	left := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "SecretList"}}
-	f.must(remote.Client.List(f.Context(), left, client.InNamespace(f.ns)))
-	f.equal("the revisions that are left", len(left.Items), 0)
+	f.Must(remote.Client.List(f.Context(), left, client.InNamespace(f.NS)))
+	f.Equal("the revisions that are left", len(left.Items), 0)
 }

@@ -18,8 +18,8 @@ func TestAReleaseFromInstallToUninstall(t *testing.T) {
 	f.release("app")
 	hr := f.condition("app", meta.ReadyCondition, metav1.ConditionTrue, helmv2.InstallSucceededReason,
 		"Helm install succeeded for release @ns@/app.v1 with chart app@1.0.0")
-	f.equal("sync and health", []any{hr.Status.Sync.Status, hr.Status.Health.Status}, []any{meta.Synced, meta.Healthy})
-	f.equal("the inventory", hr.Status.Inventory.Entries, []meta.InventoryEntry{{ID: f.ns + "_app__ConfigMap", Version: "v1"}})
+	f.Equal("sync and health", []any{hr.Status.Sync.Status, hr.Status.Health.Status}, []any{meta.Synced, meta.Healthy})
+	f.Equal("the inventory", hr.Status.Inventory.Entries, []meta.InventoryEntry{{ID: f.NS + "_app__ConfigMap", Version: "v1"}})
 	f.event("InstallSucceeded")
 
 	f.release("app", "values: {value: second}")
@@ -27,8 +27,8 @@ func TestAReleaseFromInstallToUninstall(t *testing.T) {
 	f.valueIs("app", "second")
 	f.publish("HelmChart", "chart", "app", "1.1.0", "")
 	hr = f.ready("app", 3)
-	f.equal("the history", []any{len(hr.Status.History), hr.Status.History[0].Action, hr.Status.History[1].Status}, []any{2, helmv2.ActionUpgrade, "superseded"})
-	f.equal("the syncs", []int{len(hr.Status.Syncs), hr.Status.Syncs[0].Release}, []int{3, 3})
+	f.Equal("the history", []any{len(hr.Status.History), hr.Status.History[0].Action, hr.Status.History[1].Status}, []any{2, helmv2.ActionUpgrade, "superseded"})
+	f.Equal("the syncs", []int{len(hr.Status.Syncs), hr.Status.Syncs[0].Release}, []int{3, 3})
 	if listed := f.helm("list"); !strings.Contains(listed, "app-1.1.0") {
 		t.Errorf("helm lists:\n%s", listed)
 	}
@@ -44,21 +44,21 @@ func TestEqualInputsMakeNoRevision(t *testing.T) {
 	controller := f.ownController()
 	f.release("app", "values: {value: one}")
 	f.ready("app", 1)
-	f.apply(`{apiVersion: v1, kind: Secret, metadata: {name: values}, stringData: {values.yaml: "value: one"}}`)
+	f.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: values}, stringData: {values.yaml: "value: one"}}`)
 	f.release("app", "interval: 1s, timeout: 1m, valuesFrom: [{kind: Secret, name: values}]")
 	f.ready("app", 1)
 	// As if a kill had come before any status was written.
 	controller.Kill()
-	f.setStatus("HelmRelease", "app", "history: null, syncs: null, conditions: null")
-	f.must(controller.Restart(f.Context()))
+	f.SetStatus("HelmRelease", "app", "history: null, syncs: null, conditions: null")
+	f.Must(controller.Restart(f.Context()))
 	f.ready("app", 1)
 	before := f.request("app")
 	f.storageIs("app", "deployed")
 
-	requests := env.Requests(t, f.ns)
+	requests := env.Requests(t, f.NS)
 	f.passes(controller, 2)
-	f.equal("the requests of idle passes", len(requests()), 0)
-	f.equal("the resource version", f.ready("app", 1).ResourceVersion, before.ResourceVersion)
+	f.Equal("the requests of idle passes", len(requests()), 0)
+	f.Equal("the resource version", f.ready("app", 1).ResourceVersion, before.ResourceVersion)
 
 	f.patch("Secret", "values", `stringData: {values.yaml: "value: two"}`)
 	f.ready("app", 2)
@@ -71,9 +71,9 @@ func TestEqualInputsMakeNoRevision(t *testing.T) {
 func TestWhatTheHelmCLIDidIsAdopted(t *testing.T) {
 	f := newFixture(t)
 	chart := filepath.Join(t.TempDir(), "app.tgz")
-	f.must(os.WriteFile(chart, f.pack("app", "1.0.0"), 0o600))
+	f.Must(os.WriteFile(chart, f.pack("app", "1.0.0"), 0o600))
 	f.helm("install", "app", chart, "--set", "value=manual")
-	uid := f.find("ConfigMap", "app").GetUID()
+	uid := f.Find("ConfigMap", "app").GetUID()
 
 	// Even the first upgrade has somewhere to go back to.
 	f.release("app", "values: {value: bad}, upgrade: {remediation: {remediateLastFailure: true}}")
@@ -85,7 +85,7 @@ func TestWhatTheHelmCLIDidIsAdopted(t *testing.T) {
 	f.helm("upgrade", "app", chart, "--set", "value=again")
 	f.ready("app", 6)
 	f.valueIs("app", "good")
-	f.equal("the uid", f.find("ConfigMap", "app").GetUID(), uid)
+	f.Equal("the uid", f.Find("ConfigMap", "app").GetUID(), uid)
 	f.helm("uninstall", "app")
 	f.ready("app", 1)
 }
@@ -95,15 +95,15 @@ func TestAHelmCommandUnderWayIsNotCutShort(t *testing.T) {
 	f.release("app")
 	f.ready("app", 1)
 	chart := filepath.Join(t.TempDir(), "app.tgz")
-	f.must(os.WriteFile(chart, f.pack("app", "1.0.0"), 0o600))
+	f.Must(os.WriteFile(chart, f.pack("app", "1.0.0"), 0o600))
 	// It waits for a hook that never ends.
 	command := f.helmCommand("upgrade", "app", chart, "--set", "test=hook,event=pre-upgrade")
-	f.must(command.Start())
+	f.Must(command.Start())
 	f.failing("app", helmv2.PendingReleaseReason, "someone else", "pending-upgrade")
 	f.request("app")
 	f.storageIs("app", "deployed", "pending-upgrade")
 
-	f.must(command.Process.Kill())
+	f.Must(command.Process.Kill())
 	_ = command.Wait()
 	f.release("app", "timeout: 5s")
 	f.ready("app", 3)
@@ -119,10 +119,10 @@ func TestAReleaseOfFluxsIsTakenOverAsItIs(t *testing.T) {
 	f.disown("app")
 	hr := f.ready("app", 1)
 	hr.Status.History[0].Digest, hr.Status.Delivery = "sha256:flux", meta.Delivery{}
-	f.must(env.Client.Status().Update(f.Context(), hr))
+	f.Must(env.Client.Status().Update(f.Context(), hr))
 
-	f.must(controller.Restart(f.Context()))
-	f.equal("sync", f.request("app").Status.Sync.Status, meta.Synced)
+	f.Must(controller.Restart(f.Context()))
+	f.Equal("sync", f.request("app").Status.Sync.Status, meta.Synced)
 	f.storageIs("app", "deployed")
 	f.release("app", "values: {value: two}")
 	f.ready("app", 2)
@@ -147,14 +147,14 @@ func TestAReleaseMoves(t *testing.T) {
 	f.valueIs(other+"/"+other+"-app", "good")
 	f.storageIs(other+"-app", "deployed")
 	f.release("app", "storageNamespace: "+other)
-	f.equal("the storage namespace", f.ready("app", 1).Status.StorageNamespace, other)
+	f.Equal("the storage namespace", f.ready("app", 1).Status.StorageNamespace, other)
 	f.appears("Secret", other+"/sh.helm.release.v1.app.v1")
 	f.storageIs(other + "-app")
 
-	uid := f.find("ConfigMap", "app").GetUID()
+	uid := f.Find("ConfigMap", "app").GetUID()
 	f.publish("HelmChart", "chart", "second", "1.0.0", "")
 	f.condition("app", meta.ReadyCondition, metav1.ConditionTrue, helmv2.InstallSucceededReason, "app.v1 with chart second@")
-	f.equal("the same object", f.find("ConfigMap", "app").GetUID() == uid, false)
+	f.Equal("the same object", f.Find("ConfigMap", "app").GetUID() == uid, false)
 	f.release("app", "storageNamespace: "+other, "upgrade: {chartNameChangeStrategy: InPlaceUpdate}")
 	f.ready("app", 1)
 	f.publish("HelmChart", "chart", "third", "1.0.0", "")
@@ -166,7 +166,7 @@ func TestTwoHelmReleasesDoNotShareARelease(t *testing.T) {
 	f := newFixture(t)
 	f.release("old", "releaseName: app")
 	f.ready("old", 1)
-	uid := f.find("ConfigMap", "app").GetUID()
+	uid := f.Find("ConfigMap", "app").GetUID()
 	f.release("rival", "releaseName: app, values: {value: rival}")
 	f.failing("rival", helmv2.ReleaseConflictReason, "@ns@/old")
 	f.remove("HelmRelease", "rival")
@@ -178,7 +178,7 @@ func TestTwoHelmReleasesDoNotShareARelease(t *testing.T) {
 	f.ready("new", 2)
 	f.remove("HelmRelease", "old")
 	f.valueIs("app", "new")
-	f.equal("the uid", f.find("ConfigMap", "app").GetUID(), uid)
+	f.Equal("the uid", f.Find("ConfigMap", "app").GetUID(), uid)
 }
 
 // Covers HelmRelease: spec.sync.allowEmpty
@@ -189,7 +189,7 @@ func TestBadInputLeavesTheReleaseAlone(t *testing.T) {
 	f.ready("app", 1)
 	f.release("app", "valuesFrom: [{kind: Secret, name: values}]")
 	f.failing("app", helmv2.ValuesErrorReason, "@ns@/values")
-	f.apply(`{apiVersion: v1, kind: Secret, metadata: {name: values}, stringData: {values.yaml: "refuse: ` + password + `"}}`)
+	f.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: values}, stringData: {values.yaml: "refuse: ` + password + `"}}`)
 	hr := f.failing("app", helmv2.UpgradeFailedReason, "refused:")
 	f.event("UpgradeFailed")
 	f.feed("app").Await(helmv2.UpgradeFailedReason, "refused:")

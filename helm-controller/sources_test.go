@@ -31,33 +31,33 @@ func TestTheHelmChartFollowsTheSpec(t *testing.T) {
   sourceRef: {apiVersion: source.toolkit.fluxcd.io/v1beta2, kind: Bucket, name: charts, namespace: `+sources+`}}}`)
 	made := f.appears("HelmChart", chart)
 	var wanted any
-	f.must(yaml.Unmarshal([]byte("{"+settings+", sourceRef: {kind: Bucket, name: charts}}"), &wanted))
-	f.equal("the chart's spec", made.Object["spec"], wanted)
-	f.equal("its metadata", []string{made.GetLabels()["a"], made.GetAnnotations()["c"]}, []string{"b", "d"})
-	f.setStatus("HelmChart", chart, `conditions: [{type: Ready, status: "False", reason: X, message: no such chart, observedGeneration: 1, lastTransitionTime: "2026-01-01T00:00:00Z"}]`)
+	f.Must(yaml.Unmarshal([]byte("{"+settings+", sourceRef: {kind: Bucket, name: charts}}"), &wanted))
+	f.Equal("the chart's spec", made.Object["spec"], wanted)
+	f.Equal("its metadata", []string{made.GetLabels()["a"], made.GetAnnotations()["c"]}, []string{"b", "d"})
+	f.SetStatus("HelmChart", chart, `conditions: [{type: Ready, status: "False", reason: X, message: no such chart, observedGeneration: 1, lastTransitionTime: "2026-01-01T00:00:00Z"}]`)
 	f.failing("app", helmv2.SourceNotReadyReason, "no such chart")
 	f.publish("HelmChart", chart, "app", "1.0.0", "")
-	f.equal("status.helmChart", f.ready("app", 1).Status.HelmChart, f.expand(chart))
+	f.Equal("status.helmChart", f.ready("app", 1).Status.HelmChart, f.Expand(chart))
 
 	// The old artifact is not released with the new values.
 	local := func(version string) string {
 		return "chartRef: null, chart: {spec: {chart: app, version: " + version + ", sourceRef: {kind: HelmRepository, name: charts}}}"
 	}
 	f.release("app", local("1.x"))
-	f.goes("HelmChart", chart)
+	f.Goes("HelmChart", chart)
 	f.publish("HelmChart", "@ns@-app", "app", "1.0.0", "")
 	f.ready("app", 1)
 	f.release("app", local("2.x"), "values: {value: second}")
 	f.failing("app", helmv2.SourceNotReadyReason)
 	f.publish("HelmChart", "@ns@-app", "app", "2.0.0", "")
-	f.equal("the chart of the second revision", f.ready("app", 2).Status.History[0].ChartVersion, "2.0.0")
+	f.Equal("the chart of the second revision", f.ready("app", 2).Status.History[0].ChartVersion, "2.0.0")
 
 	f.release("app")
-	f.goes("HelmChart", "@ns@-app")
+	f.Goes("HelmChart", "@ns@-app")
 	f.release("gone", local("1.x"))
 	f.appears("HelmChart", "@ns@-gone")
 	f.remove("HelmRelease", "gone")
-	f.goes("HelmChart", "@ns@-gone")
+	f.Goes("HelmChart", "@ns@-gone")
 }
 
 // Covers HelmRelease: spec.chartRef.apiVersion, spec.chartRef.namespace
@@ -71,7 +71,7 @@ func TestChartsFromOtherSources(t *testing.T) {
 	for i, digit := range []string{"a", "b"} {
 		f.publish("OCIRepository", oci, "app", "1.0.0", "1.0.0@sha256:"+strings.Repeat(digit, 64))
 		newest := f.ready("app", i+1).Status.History[0]
-		f.equal("the chart", []string{newest.ChartVersion, newest.OCIDigest}, []string{"1.0.0+" + strings.Repeat(digit, 12), "sha256:" + strings.Repeat(digit, 64)})
+		f.Equal("the chart", []string{newest.ChartVersion, newest.OCIDigest}, []string{"1.0.0+" + strings.Repeat(digit, 12), "sha256:" + strings.Repeat(digit, 64)})
 	}
 
 	f.create("ExternalArtifact", "external", "")
@@ -89,7 +89,7 @@ func TestChartsFromOtherSources(t *testing.T) {
 func TestAReleaseHasOnlyItsAccountsRights(t *testing.T) {
 	f := newFixture(t)
 	grant := func(resources string) {
-		f.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: tenant}}
+		f.Apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: tenant}}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: tenant}, rules: [{apiGroups: [""], resources: [` + resources + `], verbs: ["*"]}]}
 ---
@@ -115,21 +115,21 @@ subjects: [{kind: ServiceAccount, name: tenant, namespace: "@ns@"}]`)
 func TestARemoteCluster(t *testing.T) {
 	f := newFixture(t)
 	remote := testenv.New(t, controlplane.Options{})
-	remote.MustApply(t, "", f.expand("{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}"))
+	remote.MustApply(t, "", f.Expand("{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}"))
 	kubeconfig, err := os.ReadFile(remote.Kubeconfig)
-	f.must(err)
-	f.apply("{apiVersion: v1, kind: Secret, metadata: {name: remote}, data: {config: " + base64.StdEncoding.EncodeToString(kubeconfig) + "}}")
+	f.Must(err)
+	f.Apply("{apiVersion: v1, kind: Secret, metadata: {name: remote}, data: {config: " + base64.StdEncoding.EncodeToString(kubeconfig) + "}}")
 	f.release("app", "kubeConfig: {secretRef: {name: remote, key: config}}")
 	f.ready("app", 1)
 	f.storageIs("app")
-	f.must(remote.Client.Get(f.Context(), client.ObjectKey{Namespace: f.ns, Name: "app"}, new(corev1.ConfigMap)))
+	f.Must(remote.Client.Get(f.Context(), client.ObjectKey{Namespace: f.NS, Name: "app"}, new(corev1.ConfigMap)))
 
 	// Neither a release of that name in another cluster, nor the record of this one, is a reason to act there unapproved.
 	f.release("app", "sync: {mode: Manual}")
 	f.failing("app", meta.AwaitingApprovalReason)
 	f.storageIs("app")
 
-	f.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster}, data: {provider: generic}}")
+	f.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster}, data: {provider: generic}}")
 	f.release("federated", "kubeConfig: {configMapRef: {name: cluster}}")
 	f.failing("federated", meta.FailedReason, "ConfigMap '@ns@/cluster'", "address")
 }

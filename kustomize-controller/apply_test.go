@@ -12,6 +12,7 @@ import (
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/lifecycle"
+	"github.com/winchcd/winch/internal/testenv"
 )
 
 // Covers Kustomization: spec.path, spec.prune, spec.sourceRef.kind, spec.sourceRef.name, spec.sourceRef.apiVersion
@@ -25,29 +26,29 @@ func TestTheClusterFollowsTheSource(t *testing.T) {
 		artifact.Metadata = map[string]string{meta.OriginRevisionKey: "v1@sha1:abc"}
 	})
 	f.kustomize("app", `{path: ./k8s/production, sourceRef: {apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, name: repo}}`)
-	f.patch("Kustomization", "app", "test", "metadata: {annotations: {event.toolkit.fluxcd.io/env: prod}}")
+	f.Patch("Kustomization", "app", "test", "metadata: {annotations: {event.toolkit.fluxcd.io/env: prod}}")
 
 	k := f.ready("app", first)
 	f.inventoryIs(k, "_@ns@__reader_rbac.authorization.k8s.io_ClusterRole", "@ns@_kept__ConfigMap", "@ns@_old__ConfigMap", "@ns@_web_apps_Deployment")
-	f.equal("message", lifecycle.Ready(k).Message, "Applied revision: "+first)
-	f.equal("conditions", len(k.Status.Conditions), 1)
-	f.equal("origin", k.Status.LastAppliedOriginRevision, "v1@sha1:abc")
-	f.equal("sync", k.Status.Sync, &meta.SyncStatus{Status: meta.Synced, Revision: first, Digest: k.Status.History[0].Digest})
-	f.equal("finalizers", k.Finalizers, []string{meta.Finalizer})
-	web := f.exists("Deployment", "web")
-	f.equal("labels", web.GetLabels(), map[string]string{kustomizev1.NameLabel: "app", kustomizev1.NamespaceLabel: f.ns})
-	f.equal("manager", web.GetManagedFields()[0].Manager, "kustomize-controller")
-	f.absent("ConfigMap", "staging")
+	f.Equal("message", lifecycle.Ready(k).Message, "Applied revision: "+first)
+	f.Equal("conditions", len(k.Status.Conditions), 1)
+	f.Equal("origin", k.Status.LastAppliedOriginRevision, "v1@sha1:abc")
+	f.Equal("sync", k.Status.Sync, &meta.SyncStatus{Status: meta.Synced, Revision: first, Digest: k.Status.History[0].Digest})
+	f.Equal("finalizers", k.Finalizers, []string{meta.Finalizer})
+	web := f.Exists("Deployment", "web")
+	f.Equal("labels", web.GetLabels(), map[string]string{kustomizev1.NameLabel: "app", kustomizev1.NamespaceLabel: f.NS})
+	f.Equal("manager", web.GetManagedFields()[0].Manager, "kustomize-controller")
+	f.Absent("ConfigMap", "staging")
 
 	second := f.publish(files{"k8s/production/all.yaml": deployment("web", "web:1") + configMap("kept", "2") + configMap("new", "2")})
 	k = f.ready("app", second)
 	f.inventoryIs(k, "@ns@_kept__ConfigMap", "@ns@_new__ConfigMap", "@ns@_web_apps_Deployment")
 	f.valueIs("kept", "2")
-	f.absent("ConfigMap", "old")
-	f.absent("ClusterRole", "@ns@:reader")
-	f.equal("the untouched Deployment's version", f.exists("Deployment", "web").GetResourceVersion(), web.GetResourceVersion())
+	f.Absent("ConfigMap", "old")
+	f.Absent("ClusterRole", "@ns@:reader")
+	f.Equal("the untouched Deployment's version", f.Exists("Deployment", "web").GetResourceVersion(), web.GetResourceVersion())
 	event := f.event(meta.ProgressingReason, "ConfigMap/@ns@/kept configured\nConfigMap/@ns@/new created")
-	f.equal("event metadata", event.Annotations, map[string]string{
+	f.Equal("event metadata", event.Annotations, map[string]string{
 		"kustomize.toolkit.fluxcd.io/revision": second, "event.toolkit.fluxcd.io/env": "prod",
 		"kustomize.toolkit.fluxcd.io/commit-subject": "Commit 2", "kustomize.toolkit.fluxcd.io/commit-author": author,
 	})
@@ -65,13 +66,13 @@ func TestHistoryKeepsFiveOutcomes(t *testing.T) {
 	for _, entry := range k.Status.History {
 		got = append(got, fmt.Sprintf("%s x%d", strings.TrimLeft(entry.Metadata["revision"][len("main@sha1:"):], "0"), entry.TotalReconciliations))
 	}
-	f.equal("history", got, []string{"7 x2", "6 x1", "5 x1", "3 x1", "2 x1"})
+	f.Equal("history", got, []string{"7 x2", "6 x1", "5 x1", "3 x1", "2 x1"})
 
 	f.publish(files{"a.yaml": configMap("Not_A_Name", "")})
 	k = f.failing("app", kustomizev1.ReconciliationFailedReason)
-	f.equal("the newest entry", k.Status.History[0].LastReconciledStatus, kustomizev1.ReconciliationFailedReason)
-	f.equal("event type", f.event(kustomizev1.ReconciliationFailedReason).Type, corev1.EventTypeWarning)
-	f.equal("retrying", apimeta.FindStatusCondition(k.Status.Conditions, meta.ReconcilingCondition).Reason, meta.ProgressingWithRetryReason)
+	f.Equal("the newest entry", k.Status.History[0].LastReconciledStatus, kustomizev1.ReconciliationFailedReason)
+	f.Equal("event type", f.event(kustomizev1.ReconciliationFailedReason).Type, corev1.EventTypeWarning)
+	f.Equal("retrying", apimeta.FindStatusCondition(k.Status.Conditions, meta.ReconcilingCondition).Reason, meta.ProgressingWithRetryReason)
 }
 
 func TestDefinitionsComeFirstAndAStageIsValidatedWhole(t *testing.T) {
@@ -82,11 +83,11 @@ func TestDefinitionsComeFirstAndAStageIsValidatedWhole(t *testing.T) {
 	f.publish(files{"all.yaml": all + configMap("Not_A_Name", "")})
 	f.kustomize("app", "")
 	k := f.failing("app", kustomizev1.ReconciliationFailedReason, "ConfigMap/@ns@/Not_A_Name dry-run failed")
-	f.absent("ConfigMap", "a")
+	f.Absent("ConfigMap", "a")
 	f.inventoryIs(k, "_widgets.@ns@.example.com_apiextensions.k8s.io_CustomResourceDefinition", "_@ns@-inner__Namespace")
 
 	f.ready("app", f.publish(files{"all.yaml": all}))
-	f.exists("Widget", "w")
+	f.Exists(widgetKind, "w")
 }
 
 func TestObjectsCanOptOut(t *testing.T) {
@@ -97,21 +98,21 @@ func TestObjectsCanOptOut(t *testing.T) {
 			markedConfigMap("once", value, "annotations: {kustomize.toolkit.fluxcd.io/ssa: IfNotPresent}") +
 			configMap("paused", value) + configMap("theirs", value)}
 	}
-	f.apply(markedConfigMap("theirs", "theirs", "annotations: {kustomize.toolkit.fluxcd.io/reconcile: disabled}"))
+	f.Apply(markedConfigMap("theirs", "theirs", "annotations: {kustomize.toolkit.fluxcd.io/reconcile: disabled}"))
 	f.kustomize("app", "")
 	k := f.ready("app", f.publish(all("1")))
-	f.equal("listed objects", len(k.Status.Inventory.Entries), 5)
-	f.patch("ConfigMap", "paused", "kubectl-annotate", "metadata: {annotations: {kustomize.toolkit.fluxcd.io/reconcile: disabled}}")
+	f.Equal("listed objects", len(k.Status.Inventory.Entries), 5)
+	f.Patch("ConfigMap", "paused", "kubectl-annotate", "metadata: {annotations: {kustomize.toolkit.fluxcd.io/reconcile: disabled}}")
 
 	f.ready("app", f.publish(all("2")))
-	f.absent("ConfigMap", "disabled", "ignored")
+	f.Absent("ConfigMap", "disabled", "ignored")
 	f.valueIs("once", "1")
 	f.valueIs("paused", "1")
 	f.valueIs("theirs", "theirs")
-	f.patch("ConfigMap", "paused", "kubectl-annotate", "metadata: {annotations: null}")
-	f.becomes("ConfigMap", "paused", "2", "data", "value")
-	f.remove("ConfigMap", "once")
-	f.becomes("ConfigMap", "once", "2", "data", "value")
+	f.Patch("ConfigMap", "paused", "kubectl-annotate", "metadata: {annotations: null}")
+	f.Becomes("ConfigMap", "paused", "2", "data", "value")
+	f.Remove("ConfigMap", "once")
+	f.Becomes("ConfigMap", "once", "2", "data", "value")
 }
 
 func TestHandMadeObjectsAreTakenOver(t *testing.T) {
@@ -120,12 +121,12 @@ func TestHandMadeObjectsAreTakenOver(t *testing.T) {
 	for name, manager := range map[string]string{
 		"taken": "kubectl-client-side-apply", "merged": "kubectl-create", "overridden": "legacy-tool", "spared": "flux-client-side-apply",
 	} {
-		object := f.ref("ConfigMap", name)
+		object := f.Ref("ConfigMap", name)
 		object.Object["data"] = map[string]any{"value": "hand", "extra": "hand"}
 		object.SetAnnotations(map[string]string{"kubectl.kubernetes.io/last-applied-configuration": "{}"})
-		f.must(env.Client.Create(f.Context(), object, client.FieldOwner(manager)))
+		f.Must(env.Client.Create(f.Context(), object, client.FieldOwner(manager)))
 	}
-	uid := f.exists("ConfigMap", "taken").GetUID()
+	uid := f.Exists("ConfigMap", "taken").GetUID()
 	f.kustomize("app", "")
 	f.ready("app", f.publish(files{"all.yaml": configMap("taken", "git") + configMap("overridden", "git") + configMap("spared", "git") +
 		markedConfigMap("merged", "git", "annotations: {kustomize.toolkit.fluxcd.io/ssa: Merge}")}))
@@ -133,11 +134,11 @@ func TestHandMadeObjectsAreTakenOver(t *testing.T) {
 	for name, data := range map[string]string{
 		"taken": "map[value:git]", "overridden": "map[value:git]", "merged": "map[extra:hand value:git]", "spared": "map[extra:hand value:git]",
 	} {
-		f.equal("the data of "+name, field(f.exists("ConfigMap", name), "data"), data)
+		f.Equal("the data of "+name, testenv.Field(f.Exists("ConfigMap", name), "data"), data)
 	}
-	taken := f.exists("ConfigMap", "taken")
-	f.equal("uid", taken.GetUID(), uid)
-	f.equal("annotations", len(taken.GetAnnotations()), 0)
+	taken := f.Exists("ConfigMap", "taken")
+	f.Equal("uid", taken.GetUID(), uid)
+	f.Equal("annotations", len(taken.GetAnnotations()), 0)
 }
 
 func TestHandEditsAreUndoneAtOnce(t *testing.T) {
@@ -145,21 +146,21 @@ func TestHandEditsAreUndoneAtOnce(t *testing.T) {
 	f.kustomize("app", "")
 	f.ready("app", f.publish(files{"all.yaml": configMap("a", "git") + configMap("b", "git") + deployment("web", "web:1")}))
 
-	f.patch("ConfigMap", "a", "anyone", "data: {value: hand}")
-	f.becomes("ConfigMap", "a", "git", "data", "value")
-	f.patch("ConfigMap", "a", "kubectl-edit", "data: {added: hand}")
-	f.becomes("ConfigMap", "a", "<nil>", "data", "added")
-	f.remove("ConfigMap", "b")
-	f.becomes("ConfigMap", "b", "git", "data", "value")
-	uid := f.exists("ConfigMap", "b").GetUID()
-	f.patch("ConfigMap", "b", "anyone", "metadata: {labels: null}")
-	f.becomes("ConfigMap", "b", "app", "metadata", "labels", kustomizev1.NameLabel)
-	f.equal("the uid after losing the labels", f.exists("ConfigMap", "b").GetUID(), uid)
+	f.Patch("ConfigMap", "a", "anyone", "data: {value: hand}")
+	f.Becomes("ConfigMap", "a", "git", "data", "value")
+	f.Patch("ConfigMap", "a", "kubectl-edit", "data: {added: hand}")
+	f.Becomes("ConfigMap", "a", "<nil>", "data", "added")
+	f.Remove("ConfigMap", "b")
+	f.Becomes("ConfigMap", "b", "git", "data", "value")
+	uid := f.Exists("ConfigMap", "b").GetUID()
+	f.Patch("ConfigMap", "b", "anyone", "metadata: {labels: null}")
+	f.Becomes("ConfigMap", "b", "app", "metadata", "labels", kustomizev1.NameLabel)
+	f.Equal("the uid after losing the labels", f.Exists("ConfigMap", "b").GetUID(), uid)
 
-	f.patch("Deployment", "web", "kubectl-rollout", "spec: {paused: true, template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}")
-	f.becomes("Deployment", "web", "<nil>", "spec", "paused")
+	f.Patch("Deployment", "web", "kubectl-rollout", "spec: {paused: true, template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}")
+	f.Becomes("Deployment", "web", "<nil>", "spec", "paused")
 	f.request("app")
-	f.equal("the restart", field(f.exists("Deployment", "web"), "spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"), "now")
+	f.Equal("the restart", testenv.Field(f.Exists("Deployment", "web"), "spec", "template", "metadata", "annotations", "kubectl.kubernetes.io/restartedAt"), "now")
 }
 
 func TestAnotherControllerIsNotFought(t *testing.T) {
@@ -167,15 +168,15 @@ func TestAnotherControllerIsNotFought(t *testing.T) {
 	f.kustomize("app", "")
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "git")}))
 	for range 5 {
-		f.patch("ConfigMap", "a", "stubborn-operator", "data: {value: theirs}")
-		f.becomes("ConfigMap", "a", "git", "data", "value")
+		f.Patch("ConfigMap", "a", "stubborn-operator", "data: {value: theirs}")
+		f.Becomes("ConfigMap", "a", "git", "data", "value")
 	}
 	// Whenever the test is too slow for one delay, the next is twice as long.
 	f.await("app", func(k *kustomization) error {
-		f.patch("ConfigMap", "a", "stubborn-operator", "data: {value: theirs}")
-		return want(k.Status.Sync.Status == meta.OutOfSync && strings.Contains(k.Status.Sync.Message, "stubborn-operator"), "the other manager named")
+		f.Patch("ConfigMap", "a", "stubborn-operator", "data: {value: theirs}")
+		return testenv.Want(k.Status.Sync.Status == meta.OutOfSync && strings.Contains(k.Status.Sync.Message, "stubborn-operator"), "the other manager named")
 	})
-	f.becomes("ConfigMap", "a", "git", "data", "value")
+	f.Becomes("ConfigMap", "a", "git", "data", "value")
 	f.syncIs("app", meta.Synced)
 }
 
@@ -189,8 +190,8 @@ func TestTwoKustomizationsDoNotFightOverAnObject(t *testing.T) {
 	f.syncIs("two", meta.Synced, "ConfigMap/@ns@/a", "'@ns@/one' renders it too")
 	f.request("one")
 	f.valueIs("a", "two")
-	f.remove("Kustomization", "two")
-	f.becomes("ConfigMap", "a", "one", "data", "value")
+	f.Remove("Kustomization", "two")
+	f.Becomes("ConfigMap", "a", "one", "data", "value")
 }
 
 func TestAKeyRemovedFromStringDataLeavesTheSecret(t *testing.T) {
@@ -199,7 +200,7 @@ func TestAKeyRemovedFromStringDataLeavesTheSecret(t *testing.T) {
 	f.kustomize("app", "")
 	f.ready("app", f.publish(files{"s.yaml": secret + "  b: '2'\n"}))
 	f.ready("app", f.publish(files{"s.yaml": secret}))
-	f.equal("data", field(f.exists("Secret", "s"), "data"), "map[a:MQ== empty:]")
+	f.Equal("data", testenv.Field(f.Exists("Secret", "s"), "data"), "map[a:MQ== empty:]")
 }
 
 // Covers Kustomization: spec.force
@@ -233,14 +234,14 @@ func TestIgnoredFieldsSurviveOtherChanges(t *testing.T) {
 	image := []string{"spec", "template", "spec", "containers", "0", "image"}
 	f.kustomize("app", "ignore: [{paths: [/spec/replicas, /spec/minReadySeconds, /spec/template/spec/containers/0/image]}]")
 	f.ready("app", f.publish(files{"a.yaml": deployment("web", "web:1")}))
-	f.equal("replicas at creation", field(f.exists("Deployment", "web"), "spec", "replicas"), "1")
+	f.Equal("replicas at creation", testenv.Field(f.Exists("Deployment", "web"), "spec", "replicas"), "1")
 
-	f.patch("Deployment", "web", "kubectl-edit", "spec: {replicas: 5, minReadySeconds: 7}")
-	f.apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [{name: app, image: theirs}]}}}}`)
+	f.Patch("Deployment", "web", "kubectl-edit", "spec: {replicas: 5, minReadySeconds: 7}")
+	f.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {template: {spec: {containers: [{name: app, image: theirs}]}}}}`)
 	f.ready("app", f.publish(files{"a.yaml": deployment("web", "web:2") + "  revisionHistoryLimit: 3\n"}))
-	web := f.exists("Deployment", "web")
-	f.equal("fields", []string{
-		field(web, "spec", "revisionHistoryLimit"), field(web, "spec", "replicas"), field(web, "spec", "minReadySeconds"), field(web, image...),
+	web := f.Exists("Deployment", "web")
+	f.Equal("fields", []string{
+		testenv.Field(web, "spec", "revisionHistoryLimit"), testenv.Field(web, "spec", "replicas"), testenv.Field(web, "spec", "minReadySeconds"), testenv.Field(web, image...),
 	}, []string{"3", "5", "7", "theirs"})
 	for _, entry := range web.GetManagedFields() {
 		if entry.Manager == "kustomize-controller" && strings.Contains(entry.FieldsV1.String(), "f:image") {
@@ -268,9 +269,9 @@ func TestIgnoreRulesReachOnlyTheirTargets(t *testing.T) {
 	for _, value := range []string{"first", "second"} {
 		f.ready("app", f.publish(files{"a.yaml": selectable(strings.ReplaceAll(annotations, "VALUE", value))}))
 	}
-	got := f.exists("Deployment", "web").GetAnnotations()
+	got := f.Exists("Deployment", "web").GetAnnotations()
 	for name := range selectors {
-		f.equal("the rules by "+name, []string{got[name+"-hit"], got[name+"-miss"]}, []string{"first", "second"})
+		f.Equal("the rules by "+name, []string{got[name+"-hit"], got[name+"-miss"]}, []string{"first", "second"})
 	}
 }
 
@@ -284,7 +285,7 @@ func TestSuspensionStopsAllWork(t *testing.T) {
 	f.kustomize("app", "suspend: true")
 	f.metricBecomes(shared, `winch_object_suspended{kind="Kustomization",name="app",namespace="@ns@"}`, 1)
 
-	f.patch("ConfigMap", "a", "anyone", "data: {value: hand}")
+	f.Patch("ConfigMap", "a", "anyone", "data: {value: hand}")
 	second := f.publish(files{"a.yaml": configMap("a", "2"), "witness/README": ""})
 	f.ready("witness", second)
 	f.valueIs("a", "hand")
@@ -301,8 +302,8 @@ func TestForceReplacesAServiceButNeverACRD(t *testing.T) {
 	for _, class := range []string{"one", "two"} {
 		f.ready("app", f.publish(files{"a.yaml": fmt.Sprintf(service, class) + widgetCRD}))
 	}
-	f.apply(widget("by-hand"))
+	f.Apply(widget("by-hand"))
 	f.publish(files{"a.yaml": fmt.Sprintf(service, "two") + strings.Replace(widgetCRD, "name: v1", "name: v2", 1)})
 	f.failing("app", kustomizev1.ReconciliationFailedReason, "everything in it would be deleted")
-	f.exists("Widget", "by-hand")
+	f.Exists(widgetKind, "by-hand")
 }

@@ -46,13 +46,13 @@ images: [{name: web, newName: mirror/web, newTag: "2"}, {name: db, digest: "` + 
 	f.kustomize("app", spec+"ignoreMissingComponents: true")
 	f.ready("app", revision)
 
-	web, image := f.exists("Deployment", "pre-web-post"), []string{"spec", "template", "spec", "containers", "0", "image"}
-	f.equal("image", field(web, image...), "mirror/web:2")
-	f.equal("pinned image", field(f.exists("Deployment", "pre-db-post"), image...), "db@"+digest)
-	f.equal("label", web.GetLabels()["team"], "blue")
-	f.equal("pod label", field(web, "spec", "template", "metadata", "labels", "team"), "<nil>")
-	f.equal("annotation", web.GetAnnotations()["owner"], "ops")
-	f.equal("origin", web.GetAnnotations()["config.kubernetes.io/origin"], "path: all.yaml\n")
+	web, image := f.Exists("Deployment", "pre-web-post"), []string{"spec", "template", "spec", "containers", "0", "image"}
+	f.Equal("image", testenv.Field(web, image...), "mirror/web:2")
+	f.Equal("pinned image", testenv.Field(f.Exists("Deployment", "pre-db-post"), image...), "db@"+digest)
+	f.Equal("label", web.GetLabels()["team"], "blue")
+	f.Equal("pod label", testenv.Field(web, "spec", "template", "metadata", "labels", "team"), "<nil>")
+	f.Equal("annotation", web.GetAnnotations()["owner"], "ops")
+	f.Equal("origin", web.GetAnnotations()["config.kubernetes.io/origin"], "path: all.yaml\n")
 	f.valueIs("pre-extra-post", "1")
 }
 
@@ -83,10 +83,10 @@ func TestPatchesReachOnlyTheirTargets(t *testing.T) {
 	}
 	f.kustomize("app", strings.Join(spec, "\n"))
 	f.ready("app", revision)
-	web := f.exists("Deployment", "web")
-	f.equal("replicas", field(web, "spec", "replicas"), "3")
+	web := f.Exists("Deployment", "web")
+	f.Equal("replicas", testenv.Field(web, "spec", "replicas"), "3")
 	for name := range selectors {
-		f.equal("the patch by "+name, web.GetAnnotations()[name], "hit")
+		f.Equal("the patch by "+name, web.GetAnnotations()[name], "hit")
 	}
 }
 
@@ -95,22 +95,22 @@ func TestPatchesReachOnlyTheirTargets(t *testing.T) {
 func TestVariablesAreSubstitutedAndWatched(t *testing.T) {
 	f := newFixture(t)
 	revision := f.publish(files{"a.yaml": configMap("out", "${a} ${b} ${c} ${d:=none}") + configMap("code", "${code}")})
-	f.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: vars}, data: {a: map, b: map, c: map}}`)
+	f.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: vars}, data: {a: map, b: map, c: map}}`)
 	f.kustomize("app", `postBuild:
   substitute: {c: inline, code: "004"}
   substituteFrom: [{kind: ConfigMap, name: vars}, {kind: Secret, name: vars}, {kind: ConfigMap, name: late, optional: true}]`)
 	f.failing("app", kustomizev1.BuildFailedReason, "substituteFrom[1]", "Secret '@ns@/vars'", "not found")
 
-	f.apply(`{apiVersion: v1, kind: Secret, metadata: {name: vars}, stringData: {b: hidden, c: hidden}}`)
+	f.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: vars}, stringData: {b: hidden, c: hidden}}`)
 	f.ready("app", revision)
 	f.valueIs("out", "map hidden inline none")
 	f.valueIs("code", "004")
 
-	f.apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: late}, data: {d: arrived}}`)
-	f.becomes("ConfigMap", "out", "map hidden inline arrived", "data", "value")
-	f.patch("ConfigMap", "vars", "test", "data: {a: edited}")
-	f.becomes("ConfigMap", "out", "edited hidden inline arrived", "data", "value")
-	f.remove("ConfigMap", "vars")
+	f.Apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: late}, data: {d: arrived}}`)
+	f.Becomes("ConfigMap", "out", "map hidden inline arrived", "data", "value")
+	f.Patch("ConfigMap", "vars", "test", "data: {a: edited}")
+	f.Becomes("ConfigMap", "out", "edited hidden inline arrived", "data", "value")
+	f.Remove("ConfigMap", "vars")
 	f.failing("app", kustomizev1.BuildFailedReason, "ConfigMap '@ns@/vars'")
 	f.valueIs("out", "edited hidden inline arrived")
 }
@@ -133,18 +133,18 @@ func TestDefaultsNeedAVariableOrTheAlwaysStrategy(t *testing.T) {
 func (f *fixture) encrypt(to *age.X25519Identity, pattern, manifest string) string {
 	f.Helper()
 	path := filepath.Join(f.TempDir(), "plain.yaml")
-	f.must(os.WriteFile(path, []byte(f.expand(manifest)), 0o600))
+	f.Must(os.WriteFile(path, []byte(f.Expand(manifest)), 0o600))
 	encrypted, err := exec.CommandContext(f.Context(), testenv.Tool(f.T, "sops"),
 		"encrypt", "--age", to.Recipient().String(), "--encrypted-regex", pattern, path).Output()
-	f.must(err)
+	f.Must(err)
 	return string(encrypted)
 }
 
 func (f *fixture) ageKey(secret string) *age.X25519Identity {
 	f.Helper()
 	key, err := age.GenerateX25519Identity()
-	f.must(err)
-	f.apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: %s}, stringData: {my.agekey: %s}}`, secret, key))
+	f.Must(err)
+	f.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: %s}, stringData: {my.agekey: %s}}`, secret, key))
 	return key
 }
 
@@ -159,26 +159,26 @@ func TestSOPSDecryptsWithTheNamedKeys(t *testing.T) {
 	f.failing("app", kustomizev1.BuildFailedReason, "db", "decrypt")
 	f.kustomize("app", "decryption: {provider: sops, secretRef: {name: wrong}}")
 	f.failing("app", kustomizev1.BuildFailedReason, "db", "age")
-	f.absent("Secret", "db")
+	f.Absent("Secret", "db")
 	f.kustomize("app", "decryption: {provider: sops, secretRef: {name: keys}}")
 	f.ready("app", revision)
-	f.equal("password", field(f.exists("Secret", "db"), "data", "password"), base64.StdEncoding.EncodeToString([]byte("hunter2-planted")))
+	f.Equal("password", testenv.Field(f.Exists("Secret", "db"), "data", "password"), base64.StdEncoding.EncodeToString([]byte("hunter2-planted")))
 }
 
 func TestTheControllersAgeKeyIsTheFallback(t *testing.T) {
 	f := newFixture(t)
-	f.ownController(controlplane.ControllerOptions{Namespace: f.ns, Args: []string{"--sops-age-secret=fallback"}})
+	f.ownController(controlplane.ControllerOptions{Namespace: f.NS, Args: []string{"--sops-age-secret=fallback"}})
 	revision := f.publish(files{"db.yaml": f.encrypt(f.ageKey("fallback"), "^stringData$", secretManifest)})
 	f.kustomize("app", "decryption: {provider: sops}")
 	f.ready("app", revision)
-	f.exists("Secret", "db")
+	f.Exists("Secret", "db")
 }
 
 func TestSecretValuesAppearInNoStatusEventOrLog(t *testing.T) {
 	f := newFixture(t)
 	const planted = "Planted_Secret_Value!"
 	key := f.ageKey("keys")
-	f.apply(`{apiVersion: v1, kind: Secret, metadata: {name: vars}, stringData: {token: "` + planted + `"}}`)
+	f.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: vars}, stringData: {token: "` + planted + `"}}`)
 	// The API server quotes each of these invalid values in its answer.
 	service := "apiVersion: v1\nkind: Service\nmetadata: {name: %s, namespace: '@ns@'}\nspec: {ports: [{port: 80}], sessionAffinity: %q}\n"
 	f.publish(files{
@@ -195,10 +195,10 @@ func TestSecretValuesAppearInNoStatusEventOrLog(t *testing.T) {
 		f.feed(name).Hides(planted)
 	}
 	text, err := json.Marshal(shown)
-	f.must(err)
+	f.Must(err)
 	logged, err := os.ReadFile(shared.LogFile())
-	f.must(err)
-	if !strings.Contains(string(logged), f.expand("Service/@ns@/decrypted")) {
+	f.Must(err)
+	if !strings.Contains(string(logged), f.Expand("Service/@ns@/decrypted")) {
 		t.Fatal("the failure was not logged, so the log proves nothing")
 	}
 	if all := string(text) + string(logged); strings.Contains(all, planted) {
@@ -259,7 +259,7 @@ func TestBadInputKeepsTheLastGoodStateAndRecovers(t *testing.T) {
 			}
 		})
 		k := f.failing("app", c.reason, c.cause)
-		f.equal("the attempted revision", k.Status.LastAttemptedRevision, revision)
+		f.Equal("the attempted revision", k.Status.LastAttemptedRevision, revision)
 		f.inventoryIs(k, "@ns@_a__ConfigMap", "@ns@_b__ConfigMap")
 		if !c.whole {
 			f.ready("other", revision)
@@ -278,8 +278,8 @@ func TestAFailureIsRetriedAtTheRetryInterval(t *testing.T) {
 	f.kustomize("app", "retryInterval: 1s")
 	failed := f.failing("app", kustomizev1.ReconciliationFailedReason, "Widget")
 	f.passes(shared, "app", 2)
-	f.equal("the version after retries that change nothing", f.exists("Kustomization", "app").GetResourceVersion(), failed.ResourceVersion)
-	f.apply(widgetCRD)
+	f.Equal("the version after retries that change nothing", f.Exists("Kustomization", "app").GetResourceVersion(), failed.ResourceVersion)
+	f.Apply(widgetCRD)
 	f.ready("app", revision)
 }
 
@@ -297,14 +297,14 @@ func TestAMissingArtifactIsFetchedWhenItIsBack(t *testing.T) {
 
 func TestARejectionDoesNotQuoteAnEarlierSecret(t *testing.T) {
 	f := newFixture(t)
-	f.apply(`{apiVersion: v1, kind: Secret, metadata: {name: vars}, stringData: {token: planted-old}}`)
+	f.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: vars}, stringData: {token: planted-old}}`)
 	f.kustomize("app", "postBuild: {substituteFrom: [{kind: Secret, name: vars}]}")
-	f.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}`)
+	f.Apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: default}}`)
 	f.ready("app", f.publish(files{"a.yaml": "{apiVersion: v1, kind: Pod, metadata: {name: p, namespace: '@ns@'},\n" +
 		"  spec: {containers: [{name: a, image: a, env: [{name: A, value: '${token}'}]}]}}"}))
-	f.apply(`{apiVersion: v1, kind: Secret, metadata: {name: vars}, stringData: {token: planted-new}}`)
+	f.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: vars}, stringData: {token: planted-new}}`)
 	shown, err := json.Marshal(f.failing("app", kustomizev1.ReconciliationFailedReason, "pod updates may not change").Status)
-	f.must(err)
+	f.Must(err)
 	if strings.Contains(string(shown), "planted") {
 		t.Fatalf("a secret is shown: %s", shown)
 	}

@@ -40,20 +40,20 @@ const (
 func (f *fixture) amidClouds(args ...string) *cloudtest.Cloud {
 	f.Helper()
 	clouds, err := cloudtest.Start(env)
-	f.must(err)
+	f.Must(err)
 	f.Cleanup(clouds.Close)
 	role, err := os.ReadFile("../manifests/kustomize-controller/role.yaml")
-	f.must(err)
-	f.must(env.Apply(f.Context(), role))
+	f.Must(err)
+	f.Must(env.Apply(f.Context(), role))
 	f.tenant("controller")
-	f.apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: "@ns@"},
+	f.Apply(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: "@ns@"},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kustomize-controller},
   subjects: [{kind: ServiceAccount, name: controller, namespace: "@ns@"}]}`)
-	user, err := env.User(f.expand("system:serviceaccount:@ns@:controller"))
-	f.must(err)
+	user, err := env.User(f.Expand("system:serviceaccount:@ns@:controller"))
+	f.Must(err)
 	controller := f.ownController(controlplane.ControllerOptions{Args: args, Env: clouds.Env(), Kubeconfig: user.Kubeconfig})
 	f.Cleanup(func() {
-		f.equal("a cloud's secret in the log", strings.Contains(controller.Logs(), cloudtest.SecretPrefix), false)
+		f.Equal("a cloud's secret in the log", strings.Contains(controller.Logs(), cloudtest.SecretPrefix), false)
 	})
 	return clouds
 }
@@ -65,16 +65,16 @@ func (f *fixture) describe(name, spec string, pairs ...string) {
 	for pair := range slices.Chunk(pairs, 2) {
 		data = append(data, fmt.Sprintf("%q: %q", pair[0], pair[1]))
 	}
-	f.apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {%s}}", name, strings.Join(data, ", ")))
+	f.Apply(fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: %s}, data: {%s}}", name, strings.Join(data, ", ")))
 	f.kustomize(name, fmt.Sprintf("{kubeConfig: {configMapRef: {name: %s}}, namePrefix: %[1]s-, %s}", name, spec))
 }
 
 // heals edits a remote ConfigMap, and waits for the value "1" to be back.
 func (f *fixture) heals(remote *testenv.Env, name string) {
 	f.Helper()
-	f.must(remote.Client.Patch(f.Context(), f.ref("ConfigMap", name), f.mergePatch("data: {value: hand}")))
+	f.Must(remote.Client.Patch(f.Context(), f.Ref("ConfigMap", name), f.MergePatch("data: {value: hand}")))
 	testenv.Eventually(f.T, func() error {
-		return want(field(f.findIn(remote, "ConfigMap", name), "data", "value") == "1", "remote %s to be healed", name)
+		return testenv.Want(testenv.Field(f.In(remote).Find("ConfigMap", name), "data", "value") == "1", "remote %s to be healed", name)
 	})
 }
 
@@ -82,11 +82,11 @@ func (f *fixture) heals(remote *testenv.Env, name string) {
 func TestTheCloudsClusters(t *testing.T) {
 	f := newFixture(t)
 	remote := testenv.New(t, controlplane.Options{})
-	remote.MustApply(t, "", f.expand("{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}"))
+	remote.MustApply(t, "", f.Expand("{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}"))
 	clouds := f.amidClouds(workloadIdentity, "--kubeconfig-trusted-address="+cloudtest.ClusterAddress("gcp"))
-	f.must(clouds.ServeClusters(remote.Config))
+	f.Must(clouds.ServeClusters(remote.Config))
 	revision := f.publish(files{"a.yaml": configMap("a", "1")})
-	tenants := clouds.Account(t, f.ns, "tenant")
+	tenants := clouds.Account(t, f.NS, "tenant")
 	denied := map[string]string{"aws": "AccessDeniedException", "azure": "AuthorizationFailed", "gcp": "PERMISSION_DENIED"}
 
 	for provider, cluster := range cloudtest.Clusters {
@@ -112,23 +112,25 @@ func TestTheCloudsClusters(t *testing.T) {
 	f.failing("account", kustomizev1.ReconciliationFailedReason, "is in another account")
 	f.describe("trusted", "", "provider", "gcp", "address", cloudtest.ClusterAddress("gcp"), "ca.crt", string(clouds.ClusterCA()))
 	f.ready("trusted", revision)
-	f.equal("the tenant's host was called", slices.Contains(clouds.Proxy.Asked(), "tenant.example.com"), false)
+	f.Equal("the tenant's host was called", slices.Contains(clouds.Proxy.Asked(), "tenant.example.com"), false)
 
 	// With an hour's interval, only a watch that outlives its first token can see these edits.
-	brief := clouds.Account(t, f.ns, "brief")
+	brief := clouds.Account(t, f.NS, "brief")
 	for provider, cluster := range cloudtest.Clusters {
 		clouds.SetLife(brief[provider], 4*time.Second)
 		clouds.Allow(brief[provider], cluster)
 		f.describe(provider, "", "provider", provider, "cluster", cluster, "serviceAccountName", "brief")
 	}
 	for provider := range cloudtest.Clusters {
-		testenv.Eventually(t, func() error { return want(clouds.Issued(brief[provider]) >= 3, "%s to renew its tokens", provider) })
+		testenv.Eventually(t, func() error {
+			return testenv.Want(clouds.Issued(brief[provider]) >= 3, "%s to renew its tokens", provider)
+		})
 		f.heals(remote, provider+"-a")
 	}
-	f.absent("ConfigMap", "aws-a")
-	f.remove("Kustomization", "aws")
-	f.goes("Kustomization", "aws")
-	f.equal("pruned", f.findIn(remote, "ConfigMap", "aws-a") == nil, true)
+	f.Absent("ConfigMap", "aws-a")
+	f.Remove("Kustomization", "aws")
+	f.Goes("Kustomization", "aws")
+	f.Equal("pruned", f.In(remote).Find("ConfigMap", "aws-a") == nil, true)
 }
 
 // federatedCluster is a real API server that accepts the local one's tokens, behind a front that notes them.
@@ -149,7 +151,7 @@ func (c *federatedCluster) tokensSeen() int {
 func (f *fixture) federatedCluster() *federatedCluster {
 	f.Helper()
 	keys, err := kubernetes.NewForConfigOrDie(env.Config).RESTClient().Get().AbsPath("/openid/v1/jwks").DoRaw(f.Context())
-	f.must(err)
+	f.Must(err)
 	// The front comes first, since its address is the audience. It serves the issuer's keys too.
 	mux := http.NewServeMux()
 	front := httptest.NewTLSServer(mux)
@@ -161,7 +163,7 @@ func (f *fixture) federatedCluster() *federatedCluster {
 	c := &federatedCluster{address: front.URL, tokens: map[string]bool{}}
 	c.ca = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw}))
 	file := filepath.Join(f.TempDir(), "authentication.yaml")
-	f.must(os.WriteFile(file, fmt.Appendf(nil, `
+	f.Must(os.WriteFile(file, fmt.Appendf(nil, `
 apiVersion: apiserver.config.k8s.io/v1
 kind: AuthenticationConfiguration
 jwt:
@@ -171,11 +173,11 @@ jwt:
 	c.Env = testenv.New(f.T, controlplane.Options{Issuer: "https://remote.example.com", APIServerFlags: []string{"--authentication-config=" + file}})
 
 	backend, err := url.Parse(c.Config.Host)
-	f.must(err)
+	f.Must(err)
 	proxy := httputil.NewSingleHostReverseProxy(backend)
 	proxy.FlushInterval, proxy.ErrorLog = -1, log.New(io.Discard, "", 0)
 	proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(c.Config))
-	f.must(err)
+	f.Must(err)
 	mux.Handle("/trusted/", http.StripPrefix("/trusted", mux))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		c.mu.Lock()
@@ -183,7 +185,7 @@ jwt:
 		c.mu.Unlock()
 		proxy.ServeHTTP(w, r)
 	})
-	c.MustApply(f.T, "", f.expand(`{apiVersion: v1, kind: Namespace, metadata: {name: "@ns@"}}
+	c.MustApply(f.T, "", f.Expand(`{apiVersion: v1, kind: Namespace, metadata: {name: "@ns@"}}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: home},
   roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin},
@@ -195,7 +197,7 @@ func TestAClusterThatTrustsOurIssuer(t *testing.T) {
 	f := newFixture(t)
 	remote := f.federatedCluster()
 	f.amidClouds(workloadIdentity, "--token-cache-max-duration=1s", "--kubeconfig-trusted-address="+remote.address+"/trusted")
-	f.apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer}}\n---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: stranger}}")
+	f.Apply("{apiVersion: v1, kind: ServiceAccount, metadata: {name: deployer}}\n---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: stranger}}")
 	revision := f.publish(files{"a.yaml": configMap("a", "1")})
 	generic := func(spec string, pairs ...string) {
 		t.Helper()
@@ -223,7 +225,7 @@ func TestAClusterThatTrustsOurIssuer(t *testing.T) {
 		f.describe("app", "", pairs...)
 		f.failing("app", kustomizev1.ReconciliationFailedReason, "ConfigMap '@ns@/app'", cause)
 	}
-	f.equal("tokens sent", remote.tokensSeen(), 0)
+	f.Equal("tokens sent", remote.tokensSeen(), 0)
 
 	// The server fetches the issuer's keys in the background.
 	generic("retryInterval: 1s")
@@ -239,9 +241,9 @@ func TestAClusterThatTrustsOurIssuer(t *testing.T) {
 	before := remote.tokensSeen()
 	testenv.Eventually(t, func() error {
 		f.heals(remote.Env, "app-a")
-		return want(remote.tokensSeen() > before, "a new token")
+		return testenv.Want(remote.tokensSeen() > before, "a new token")
 	})
-	f.absent("ConfigMap", "app-a")
+	f.Absent("ConfigMap", "app-a")
 }
 
 func TestAServiceAccountsIdentityNeedsTheGate(t *testing.T) {
@@ -252,7 +254,7 @@ func TestAServiceAccountsIdentityNeedsTheGate(t *testing.T) {
 	f.failing("remote", meta.FeatureGateDisabledReason, "ServiceAccount '@ns@/fallback'", "ObjectLevelWorkloadIdentity")
 	f.kustomize("secret", "decryption: {provider: sops, serviceAccountName: tenant}")
 	k := f.failing("secret", meta.FeatureGateDisabledReason, "spec.decryption.serviceAccountName")
-	f.equal("observed generation", k.Status.ObservedGeneration, k.Generation)
+	f.Equal("observed generation", k.Status.ObservedGeneration, k.Generation)
 }
 
 // kmsStandIn serves Encrypt to anyone whose signature holds, and Decrypt to one role.
@@ -280,9 +282,9 @@ func kmsStandIn(clouds *cloudtest.Cloud, role string) http.HandlerFunc {
 func TestDecryptionAsAServiceAccount(t *testing.T) {
 	f := newFixture(t)
 	clouds := f.amidClouds(workloadIdentity, "--default-decryption-service-account=fallback")
-	clouds.Handle("kms."+cloudtest.AWSRegion+".amazonaws.com", kmsStandIn(clouds, clouds.Account(t, f.ns, "reader")["aws"]))
-	clouds.Account(t, f.ns, "stranger")
-	encrypted := sopstest.Run(t, clouds.Env(), "a.yaml", f.expand(configMap("a", "hidden")),
+	clouds.Handle("kms."+cloudtest.AWSRegion+".amazonaws.com", kmsStandIn(clouds, clouds.Account(t, f.NS, "reader")["aws"]))
+	clouds.Account(t, f.NS, "stranger")
+	encrypted := sopstest.Run(t, clouds.Env(), "a.yaml", f.Expand(configMap("a", "hidden")),
 		"--encrypt", "--encrypted-regex", "^data$", "--kms", "arn:aws:kms:"+cloudtest.AWSRegion+":111122223333:key/app")
 	issued := clouds.Issued(cloudtest.OwnAWSRole)
 	revision := f.publish(files{"locked/a.yaml": encrypted, "plain/b.yaml": configMap("b", "1")})
@@ -298,5 +300,5 @@ func TestDecryptionAsAServiceAccount(t *testing.T) {
 	// The render that one identity made is not another's to reuse.
 	f.kustomize("app", "{path: locked, decryption: {provider: sops, serviceAccountName: stranger}}")
 	f.failing("app", kustomizev1.BuildFailedReason, "AccessDenied")
-	f.equal("the controller's own keys", clouds.Issued(cloudtest.OwnAWSRole), issued)
+	f.Equal("the controller's own keys", clouds.Issued(cloudtest.OwnAWSRole), issued)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/testenv"
 )
 
 // Covers Kustomization: spec.dependsOn[].name
@@ -21,15 +22,15 @@ func TestADependantFollowsItsDependencyToEachRevision(t *testing.T) {
 	f.kustomize("db", "{path: db, wait: true}")
 	f.awaitingHealth("db", first)
 	f.failing("app", meta.DependencyNotReadyReason, "'@ns@/db' is not ready")
-	f.absent("ConfigMap", "app")
-	f.rollOut("db", 1)
+	f.Absent("ConfigMap", "app")
+	f.RollOut("db", 1)
 	f.ready("app", first)
 
 	second := f.publish(tree("2"))
 	f.awaitingHealth("db", second)
 	f.failing("app", meta.DependencyNotReadyReason)
 	f.valueIs("app", "1")
-	f.rollOut("db", 1)
+	f.RollOut("db", 1)
 	f.ready("app", second)
 
 	f.kustomize("db", "{path: db, wait: true, suspend: true}")
@@ -59,19 +60,19 @@ func TestReadyExprReplacesOrJoinsTheBuiltInTest(t *testing.T) {
 	for _, additive := range []bool{false, true} {
 		t.Run(fmt.Sprint("additive=", additive), func(t *testing.T) {
 			f := newFixture(t)
-			other := &fixture{T: t, ns: env.Namespace(t)}
+			other := &fixture{Objects: env.Objects(t, env.Namespace(t))}
 			f.ownController(flags("--no-cross-namespace-refs", fmt.Sprint("--feature-gates=AdditiveCELDependencyCheck=", additive)))
 			revision := f.publish(files{"a.yaml": configMap("a", "1")})
 			// It has no source, so it is never Ready. It is also another shard's.
 			other.kustomize("gate", "")
-			f.kustomize("app", "dependsOn: [{name: gate, namespace: "+other.ns+", readyExpr: dep.metadata.labels.open == self.metadata.name}]")
+			f.kustomize("app", "dependsOn: [{name: gate, namespace: "+other.NS+", readyExpr: dep.metadata.labels.open == self.metadata.name}]")
 			f.failing("app", meta.DependencyNotReadyReason, "no such key")
-			other.patch("Kustomization", "gate", "test", "metadata: {labels: {open: someone-else}}")
+			other.Patch("Kustomization", "gate", "test", "metadata: {labels: {open: someone-else}}")
 			f.failing("app", meta.DependencyNotReadyReason, "according to its readyExpr")
-			other.patch("Kustomization", "gate", "test", "metadata: {labels: {open: app}}")
+			other.Patch("Kustomization", "gate", "test", "metadata: {labels: {open: app}}")
 			if additive {
 				f.await("app", func(k *kustomization) error {
-					return want(k.Status.Conditions[1].Message == "dependency '"+other.ns+"/gate' is not ready", "the built-in test to hold it")
+					return testenv.Want(k.Status.Conditions[1].Message == "dependency '"+other.NS+"/gate' is not ready", "the built-in test to hold it")
 				})
 			} else {
 				f.ready("app", revision)
@@ -84,7 +85,7 @@ func TestReadyExprReplacesOrJoinsTheBuiltInTest(t *testing.T) {
 
 func TestReadyExprSeesOnlyTheReadinessOfAnotherTenant(t *testing.T) {
 	f := newFixture(t)
-	other := &fixture{T: t, ns: env.Namespace(t)}
+	other := &fixture{Objects: env.Objects(t, env.Namespace(t))}
 	revision := f.publish(files{"a.yaml": configMap("a", "1")})
 	const private = "postBuild: {substitute: {tier: gold}}"
 	other.kustomize("gate", private)
@@ -93,16 +94,16 @@ func TestReadyExprSeesOnlyTheReadinessOfAnotherTenant(t *testing.T) {
 		f.kustomize("app", fmt.Sprintf("dependsOn: [{name: gate, namespace: %s, readyExpr: %q}]", namespace, readyExpr))
 	}
 	const readsSpec = "dep.spec.postBuild.substitute.tier == 'gold'"
-	dependOn(other.ns, readsSpec)
+	dependOn(other.NS, readsSpec)
 	f.ready("app", revision)
 
 	f.ownController(flags("--no-cross-namespace-refs"))
-	dependOn(f.ns, readsSpec)
+	dependOn(f.NS, readsSpec)
 	f.ready("app", revision)
-	dependOn(other.ns, readsSpec)
+	dependOn(other.NS, readsSpec)
 	f.failing("app", meta.DependencyNotReadyReason, "no such key: spec", "--no-cross-namespace-refs")
-	dependOn(other.ns, "dep.status.conditions.exists(c, c.message != '')")
+	dependOn(other.NS, "dep.status.conditions.Exists(c, c.message != '')")
 	f.failing("app", meta.DependencyNotReadyReason, "no such key: message")
-	dependOn(other.ns, "dep.metadata.generation == 1 && dep.status.conditions.exists(c, c.type == 'Ready' && c.reason == 'ArtifactFailed')")
+	dependOn(other.NS, "dep.metadata.generation == 1 && dep.status.conditions.Exists(c, c.type == 'Ready' && c.reason == 'ArtifactFailed')")
 	f.ready("app", revision)
 }

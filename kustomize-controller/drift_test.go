@@ -33,34 +33,34 @@ func TestWithoutSelfHealDriftIsReportedAndLeft(t *testing.T) {
 	f.kustomize("app", "sync: {selfHeal: false}")
 	first := f.publish(tree("1"))
 	f.ready("app", first)
-	f.rollOut("web", 1)
+	f.RollOut("web", 1)
 
-	f.patch("ConfigMap", "a", "kubectl-edit", "data: {value: hand, added: hand}")
-	f.remove("ConfigMap", "b")
+	f.Patch("ConfigMap", "a", "kubectl-edit", "data: {value: hand, added: hand}")
+	f.Remove("ConfigMap", "b")
 	drift := []string{"Edited a kubectl-edit /data/added /data/value", "Deleted b"}
 	k := f.lists("app", drift...)
-	f.equal("times", k.Status.Sync.Resources[0].Time != nil && k.Status.Sync.Resources[1].Time != nil, true)
+	f.Equal("times", k.Status.Sync.Resources[0].Time != nil && k.Status.Sync.Resources[1].Time != nil, true)
 	k = f.healthIs("app", meta.Healthy)
-	f.equal("sync and Ready", []any{k.Status.Sync.Status, lifecycle.IsReady(k)}, []any{meta.OutOfSync, true})
-	f.equal("event type", f.event(meta.DriftDetectedReason, "ConfigMap/@ns@/a was changed (/data/added, /data/value) by kubectl-edit at 2").Type, corev1.EventTypeWarning)
+	f.Equal("sync and Ready", []any{k.Status.Sync.Status, lifecycle.IsReady(k)}, []any{meta.OutOfSync, true})
+	f.Equal("event type", f.event(meta.DriftDetectedReason, "ConfigMap/@ns@/a was changed (/data/added, /data/value) by kubectl-edit at 2").Type, corev1.EventTypeWarning)
 	feed := f.feed("app")
 	feed.Await(meta.DriftDetectedReason, "by kubectl-edit").Advises(events.Error)
 
-	f.must(c.Restart(f.Context()))
+	f.Must(c.Restart(f.Context()))
 	f.passes(c, "app", 1)
-	f.equal("status after a restart", f.exists("Kustomization", "app").GetResourceVersion(), k.ResourceVersion)
+	f.Equal("status after a restart", f.Exists("Kustomization", "app").GetResourceVersion(), k.ResourceVersion)
 	f.request("app")
 	f.valueIs("a", "hand")
-	f.absent("ConfigMap", "b")
+	f.Absent("ConfigMap", "b")
 
-	f.patch("ConfigMap", "a", "kubectl-edit", "data: {value: git, added: null}")
+	f.Patch("ConfigMap", "a", "kubectl-edit", "data: {value: git, added: null}")
 	f.lists("app", "Deleted b")
 	second := f.publish(tree("2"))
 	f.ready("app", second)
 	f.valueIs("b", "git")
 	f.syncIs("app", meta.Synced)
 
-	f.patch("ConfigMap", "b", "anyone", "data: {value: hand}")
+	f.Patch("ConfigMap", "b", "anyone", "data: {value: hand}")
 	f.lists("app", "Edited b anyone /data/value")
 	f.kustomize("app", "")
 	f.lists("app", "Edited b anyone /data/value healed")
@@ -73,11 +73,11 @@ func TestAHealSaysWhatItUndid(t *testing.T) {
 	f := newFixture(t)
 	f.kustomize("app", "")
 	f.ready("app", f.publish(files{"a.yaml": deployment("web", "web:1"), "s.yaml": secretManifest}))
-	f.patch("Secret", "db", "kubectl-edit", "stringData: {password: planted-by-hand}")
+	f.Patch("Secret", "db", "kubectl-edit", "stringData: {password: planted-by-hand}")
 	k := f.lists("app", "Edited db kubectl-edit /data/password healed")
-	f.equal("sync", k.Status.Sync.Status, meta.Synced)
+	f.Equal("sync", k.Status.Sync.Status, meta.Synced)
 	shown, err := json.Marshal([]any{k.Status, f.event(meta.DriftDetectedReason, "Secret/@ns@/db", "has been put back")})
-	f.must(err)
+	f.Must(err)
 	if strings.Contains(string(shown), "planted") || strings.Contains(string(shown), base64.StdEncoding.EncodeToString([]byte("planted-by-hand"))) {
 		t.Fatalf("a value is shown: %s", shown)
 	}
@@ -87,14 +87,14 @@ func TestAHealSaysWhatItUndid(t *testing.T) {
 	feed.Hides("hunter2-planted")
 
 	// Merged with Git's value, this edit is invalid, so it must be taken over before it can be undone.
-	uid := f.exists("Deployment", "web").GetUID()
+	uid := f.Exists("Deployment", "web").GetUID()
 	withEnv := strings.Replace(deployment("web", "web:1"), "ports:", "env: [{name: A, value: git}], ports:", 1)
 	f.kustomize("app", "force: true")
 	f.ready("app", f.publish(files{"a.yaml": withEnv}))
-	f.patch("Deployment", "web", "kubectl-edit",
+	f.Patch("Deployment", "web", "kubectl-edit",
 		"spec: {template: {spec: {containers: [{name: app, image: 'web:1', env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}]}}}")
-	f.becomes("Deployment", "web", "[map[name:A value:git]]", "spec", "template", "spec", "containers", "0", "env")
-	f.equal("uid", f.exists("Deployment", "web").GetUID(), uid)
+	f.Becomes("Deployment", "web", "[map[name:A value:git]]", "spec", "template", "spec", "containers", "0", "env")
+	f.Equal("uid", f.Exists("Deployment", "web").GetUID(), uid)
 }
 
 // mutatingWebhook has the API server add a key to each ConfigMap of the namespace, and overwrite another.
@@ -114,14 +114,14 @@ func (f *fixture) mutatingWebhook() {
 	}))
 	f.Cleanup(server.Close)
 	ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-	f.apply(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: "@ns@"},
+	f.Apply(fmt.Sprintf(`{apiVersion: admissionregistration.k8s.io/v1, kind: MutatingWebhookConfiguration, metadata: {name: "@ns@"},
   webhooks: [{name: inject.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {url: %q, caBundle: %s},
     namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: "@ns@"}},
     rules: [{operations: [CREATE, UPDATE], apiGroups: [""], apiVersions: [v1], resources: [configmaps]}]}]}`,
 		server.URL, base64.StdEncoding.EncodeToString(ca)))
 	testenv.Eventually(f.T, func() error {
-		f.apply(configMap("probe", ""))
-		return want(calls.Load() > 0, "the webhook to be called")
+		f.Apply(configMap("probe", ""))
+		return testenv.Want(calls.Load() > 0, "the webhook to be called")
 	})
 }
 
@@ -136,17 +136,17 @@ func TestWhatOthersRightlyChangeIsNotDrift(t *testing.T) {
 	f.valueIs("a", "mutated")
 
 	scale := func(manager string, replicas int) {
-		f.must(env.Client.SubResource("scale").Patch(f.Context(), f.ref("Deployment", "web"),
-			f.mergePatch(fmt.Sprintf("spec: {replicas: %d}", replicas)), client.FieldOwner(manager)))
+		f.Must(env.Client.SubResource("scale").Patch(f.Context(), f.Ref("Deployment", "web"),
+			f.MergePatch(fmt.Sprintf("spec: {replicas: %d}", replicas)), client.FieldOwner(manager)))
 	}
 	scale("kube-controller-manager", 4)
-	f.patch("Deployment", "web", "kubectl-edit", "spec: {minReadySeconds: 9}")
-	f.patch("Deployment", "web", "kubectl-rollout", "spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}")
-	f.patch("ValidatingWebhookConfiguration", "@ns@", "cainjector",
+	f.Patch("Deployment", "web", "kubectl-edit", "spec: {minReadySeconds: 9}")
+	f.Patch("Deployment", "web", "kubectl-rollout", "spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: now}}}}")
+	f.Patch("ValidatingWebhookConfiguration", "@ns@", "cainjector",
 		`webhooks: [{name: a.example.com, admissionReviewVersions: [v1], sideEffects: None, clientConfig: {service: {name: a, namespace: "@ns@"}, caBundle: Y2E=}}]`)
 	k := f.request("app")
-	f.equal("sync", k.Status.Sync.Status, meta.Synced)
-	f.equal("differences", len(k.Status.Sync.Resources), 0)
+	f.Equal("sync", k.Status.Sync.Status, meta.Synced)
+	f.Equal("differences", len(k.Status.Sync.Resources), 0)
 
 	scale("kubectl", 7)
 	f.lists("app", "Edited web kubectl /spec/replicas")
@@ -165,12 +165,12 @@ func TestHandControlsSurviveTheParentsHeal(t *testing.T) {
 		f.ready("child", revision)
 	}
 	f.granted("child", meta.SyncRequest{Action: meta.ActionRollback, To: 1})
-	f.becomes("ConfigMap", "a", "1", "data", "value")
-	f.patch("Kustomization", "child", "kubectl-edit", "spec: {suspend: true, interval: 2h}")
-	f.becomes("Kustomization", "child", "1h", "spec", "interval")
-	f.equal("the parent's sync", f.request("parent").Status.Sync.Status, meta.Synced)
-	child := f.exists("Kustomization", "child")
-	f.equal("what was set by hand", []any{field(child, "spec", "suspend"), child.GetAnnotations()[meta.ApproverAnnotation], field(child, "status", "rollback") != "<nil>"},
+	f.Becomes("ConfigMap", "a", "1", "data", "value")
+	f.Patch("Kustomization", "child", "kubectl-edit", "spec: {suspend: true, interval: 2h}")
+	f.Becomes("Kustomization", "child", "1h", "spec", "interval")
+	f.Equal("the parent's sync", f.request("parent").Status.Sync.Status, meta.Synced)
+	child := f.Exists("Kustomization", "child")
+	f.Equal("what was set by hand", []any{testenv.Field(child, "spec", "suspend"), child.GetAnnotations()[meta.ApproverAnnotation], testenv.Field(child, "status", "rollback") != "<nil>"},
 		[]any{"true", "jo", true})
 }
 
@@ -180,13 +180,13 @@ func TestHealthIsReportedWithoutBeingWaitedFor(t *testing.T) {
 	exempt := strings.Replace(deployment("exempt", "x"), "metadata: {name", "metadata: {annotations: {argocd.argoproj.io/ignore-healthcheck: 'true'}, name", 1)
 	f.ready("app", f.publish(files{"a.yaml": deployment("web", "web:1") + exempt}))
 	f.healthIs("app", meta.HealthProgressing, "Deployment/@ns@/web")
-	f.rollOut("web", 1)
+	f.RollOut("web", 1)
 	f.healthIs("app", meta.Healthy)
-	f.setStatus("Deployment", "web", `conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]`)
-	f.equal("sync while degraded", f.healthIs("app", meta.HealthDegraded, "deadline").Status.Sync.Status, meta.Synced)
-	f.patch("Deployment", "web", "anyone", "spec: {paused: true}")
+	f.SetStatus("Deployment", "web", `conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]`)
+	f.Equal("sync while degraded", f.healthIs("app", meta.HealthDegraded, "deadline").Status.Sync.Status, meta.Synced)
+	f.Patch("Deployment", "web", "anyone", "spec: {paused: true}")
 	f.healthIs("app", meta.HealthSuspended)
-	f.remove("Deployment", "web")
+	f.Remove("Deployment", "web")
 	f.healthIs("app", meta.HealthMissing)
 }
 
@@ -201,7 +201,7 @@ func TestHealingGoesOnWhileTheNewestRevisionIsBroken(t *testing.T) {
 	} {
 		f.publish(files{"a.yaml": content})
 		f.failing("app", reason)
-		f.patch("ConfigMap", "a", "anyone", "data: {value: hand}")
-		f.becomes("ConfigMap", "a", "good", "data", "value")
+		f.Patch("ConfigMap", "a", "anyone", "data: {value: hand}")
+		f.Becomes("ConfigMap", "a", "good", "data", "value")
 	}
 }

@@ -19,7 +19,7 @@ func (f *fixture) reached(frozen <-chan struct{}) {
 		case <-frozen:
 			return nil
 		default:
-			return want(false, "the request to be made")
+			return testenv.Want(false, "the request to be made")
 		}
 	})
 }
@@ -44,50 +44,50 @@ func TestAKillDuringApplyOrPruneLosesAndOrphansNothing(t *testing.T) {
 	c := f.ownController(controlplane.ControllerOptions{Kubeconfig: proxy.Kubeconfig, Args: []string{"--concurrent-ssa=1"}})
 	f.kustomize("app", "")
 	f.ready("app", f.publish(configMaps("keep")))
-	uid := f.exists("ConfigMap", "keep").GetUID()
+	uid := f.Exists("ConfigMap", "keep").GetUID()
 
 	// The worst case: what the killed pass created is no longer wanted when the next begins.
 	frozen := proxy.Freeze(writes(http.MethodPatch, "b"))
 	f.publish(configMaps("keep", "a", "b", "c"))
 	f.reached(frozen)
 	c.Kill()
-	f.exists("ConfigMap", "b")
-	f.absent("ConfigMap", "c")
+	f.Exists("ConfigMap", "b")
+	f.Absent("ConfigMap", "c")
 	revision := f.publish(configMaps("keep", "x", "y", "z"))
-	f.must(c.Restart(f.Context()))
+	f.Must(c.Restart(f.Context()))
 	f.inventoryIs(f.ready("app", revision), "@ns@_keep__ConfigMap", "@ns@_x__ConfigMap", "@ns@_y__ConfigMap", "@ns@_z__ConfigMap")
-	f.absent("ConfigMap", "a", "b", "c")
+	f.Absent("ConfigMap", "a", "b", "c")
 
 	// And the reverse: what the killed pass deleted is wanted again.
 	frozen = proxy.Freeze(writes(http.MethodDelete, "y"))
 	f.publish(configMaps("keep"))
 	f.reached(frozen)
 	c.Kill()
-	f.exists("ConfigMap", "x")
-	f.absent("ConfigMap", "y", "z")
+	f.Exists("ConfigMap", "x")
+	f.Absent("ConfigMap", "y", "z")
 	revision = f.publish(configMaps("keep", "z"))
-	f.must(c.Restart(f.Context()))
+	f.Must(c.Restart(f.Context()))
 	f.inventoryIs(f.ready("app", revision), "@ns@_keep__ConfigMap", "@ns@_z__ConfigMap")
-	f.absent("ConfigMap", "x", "y")
-	f.exists("ConfigMap", "z")
-	f.equal("uid", f.exists("ConfigMap", "keep").GetUID(), uid)
+	f.Absent("ConfigMap", "x", "y")
+	f.Exists("ConfigMap", "z")
+	f.Equal("uid", f.Exists("ConfigMap", "keep").GetUID(), uid)
 
 	frozen = proxy.Freeze(writes(http.MethodDelete, "z"))
-	f.remove("Kustomization", "app")
+	f.Remove("Kustomization", "app")
 	f.reached(frozen)
-	f.must(c.Restart(f.Context()))
-	f.goes("Kustomization", "app")
-	f.absent("ConfigMap", "keep")
+	f.Must(c.Restart(f.Context()))
+	f.Goes("Kustomization", "app")
+	f.Absent("ConfigMap", "keep")
 }
 
 func TestAnEditDuringAPassLosesNeitherTheEditNorTheInventory(t *testing.T) {
 	f := newFixture(t)
 	proxy := env.Proxy(t)
 	f.ownController(controlplane.ControllerOptions{Kubeconfig: proxy.Kubeconfig})
-	edit := f.mergePatch("spec: {path: two}")
+	edit := f.MergePatch("spec: {path: two}")
 	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if writes(http.MethodPatch, "one")(r) {
-			if err := env.Client.Patch(r.Context(), f.ref("Kustomization", "app"), edit); err != nil {
+			if err := env.Client.Patch(r.Context(), f.Ref("Kustomization", "app"), edit); err != nil {
 				t.Error(err)
 			}
 		}
@@ -95,9 +95,11 @@ func TestAnEditDuringAPassLosesNeitherTheEditNorTheInventory(t *testing.T) {
 	})
 	f.publish(files{"one/a.yaml": configMap("one", "1"), "two/a.yaml": configMap("two", "1")})
 	f.kustomize("app", "path: one")
-	k := f.await("app", func(k *kustomization) error { return want(k.Status.ObservedGeneration == 2, "the edit observed") })
+	k := f.await("app", func(k *kustomization) error {
+		return testenv.Want(k.Status.ObservedGeneration == 2, "the edit observed")
+	})
 	f.inventoryIs(k, "@ns@_two__ConfigMap")
-	f.absent("ConfigMap", "one")
+	f.Absent("ConfigMap", "one")
 }
 
 func TestASlowPassShowsProgress(t *testing.T) {
@@ -115,7 +117,7 @@ func TestABrokenWatchIsNotTakenForSilence(t *testing.T) {
 	f := newFixture(t)
 	proxy := env.Proxy(t)
 	c := f.ownController(controlplane.ControllerOptions{Kubeconfig: proxy.Kubeconfig})
-	f.apply(configMap("vars", "1"))
+	f.Apply(configMap("vars", "1"))
 	f.kustomize("app", "postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}")
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "git") + configMap("b", "git") + deployment("web", "web:${value}")}))
 
@@ -135,13 +137,13 @@ func TestABrokenWatchIsNotTakenForSilence(t *testing.T) {
 	f.metricBecomes(c, broken, 2)
 
 	// With the history of these edits compacted away, only a new listing can show them.
-	f.patch("ConfigMap", "a", "anyone", "data: {value: hand}")
-	f.remove("ConfigMap", "b")
-	f.patch("ConfigMap", "vars", "anyone", "data: {value: '2'}")
+	f.Patch("ConfigMap", "a", "anyone", "data: {value: hand}")
+	f.Remove("ConfigMap", "b")
+	f.Patch("ConfigMap", "vars", "anyone", "data: {value: '2'}")
 	answerWatches(http.StatusGone)
-	f.becomes("ConfigMap", "a", "git", "data", "value")
-	f.becomes("ConfigMap", "b", "git", "data", "value")
-	f.becomes("Deployment", "web", "web:2", "spec", "template", "spec", "containers", "0", "image")
+	f.Becomes("ConfigMap", "a", "git", "data", "value")
+	f.Becomes("ConfigMap", "b", "git", "data", "value")
+	f.Becomes("Deployment", "web", "web:2", "spec", "template", "spec", "containers", "0", "image")
 
 	proxy.Intercept(nil)
 	f.syncIs("app", meta.Synced)
@@ -152,21 +154,23 @@ func TestAClusterThatWentBackInTimeIsNoticed(t *testing.T) {
 	f := newFixture(t)
 	// The shared cluster has seen far more writes than this one, as if it had been restored from a backup.
 	restored := testenv.New(t, controlplane.Options{})
-	restored.MustApply(t, "", f.expand("{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}"))
+	restored.MustApply(t, "", f.Expand("{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}"))
 	for i := range 400 {
-		f.patch("GitRepository", "repo", "test", fmt.Sprintf("metadata: {annotations: {writes: '%d'}}", i))
+		f.Patch("GitRepository", "repo", "test", fmt.Sprintf("metadata: {annotations: {writes: '%d'}}", i))
 	}
 	proxy := env.Proxy(t)
 	kubeconfig, err := os.ReadFile(proxy.Kubeconfig)
-	f.must(err)
-	f.apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: cluster}, stringData: {value: %q}}`, kubeconfig))
+	f.Must(err)
+	f.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: cluster}, stringData: {value: %q}}`, kubeconfig))
 	f.kustomize("app", "kubeConfig: {secretRef: {name: cluster}}")
 	f.ready("app", f.publish(configMaps("a")))
 
 	elsewhere := restored.Handler(t)
 	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) { elsewhere.ServeHTTP(w, r) })
 	proxy.Drop(func(*http.Request) bool { return true })
-	testenv.Eventually(t, func() error { return want(f.findIn(restored, "ConfigMap", "a") != nil, "the object to be put back") })
+	testenv.Eventually(t, func() error {
+		return testenv.Want(f.In(restored).Find("ConfigMap", "a") != nil, "the object to be put back")
+	})
 }
 
 func TestAWatchThatNeverOpensIsBroken(t *testing.T) {

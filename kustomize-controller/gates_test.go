@@ -25,24 +25,24 @@ func TestManualModeAppliesOnlyWhatWasApproved(t *testing.T) {
 	f.failing("app", meta.AwaitingApprovalReason, first)
 	f.lists("app", "Create a", "Create old")
 	f.healthIs("app", meta.HealthMissing)
-	f.absent("ConfigMap", "a")
+	f.Absent("ConfigMap", "a")
 	f.granted("app", f.approval("app", first))
 	op := f.ready("app", first).Status.Syncs[0]
-	f.equal("the record", []string{op.Approver, op.Artifact.Revision, op.Artifact.Author, op.Artifact.Subject}, []string{"jo", first, "Sam <sam@example.com>", "Add a"})
+	f.Equal("the record", []string{op.Approver, op.Artifact.Revision, op.Artifact.Author, op.Artifact.Subject}, []string{"jo", first, "Sam <sam@example.com>", "Add a"})
 
 	unrelated := f.publish(files{"a.yaml": configMap("a", "1") + configMap("old", "1"), "README": ""})
 	f.ready("app", unrelated)
 	second := f.publish(files{"a.yaml": configMap("a", "2") + configMap("new", "2")})
 	k := f.lists("app", "Update a /data/value", "Create new", "Prune old")
-	f.equal("while it waits", []any{k.Status.Sync.Status, lifecycle.IsReady(k), k.Status.LastAppliedRevision}, []any{meta.OutOfSync, true, unrelated})
+	f.Equal("while it waits", []any{k.Status.Sync.Status, lifecycle.IsReady(k), k.Status.LastAppliedRevision}, []any{meta.OutOfSync, true, unrelated})
 	f.event(meta.AwaitingApprovalReason, second)
 	feed := f.feed("app")
 	feed.Await(meta.AwaitingApprovalReason, second).Advises(events.Info).Names(second, "Commit 3", author)
 
 	// Healing goes back to what was approved, even when that must be rendered anew.
-	f.must(c.Restart(f.Context()))
-	f.patch("ConfigMap", "a", "anyone", "data: {value: hand}")
-	f.becomes("ConfigMap", "a", "1", "data", "value")
+	f.Must(c.Restart(f.Context()))
+	f.Patch("ConfigMap", "a", "anyone", "data: {value: hand}")
+	f.Becomes("ConfigMap", "a", "1", "data", "value")
 
 	shown := f.approval("app", second)
 	third := f.publish(files{"a.yaml": configMap("a", "3")})
@@ -52,7 +52,7 @@ func TestManualModeAppliesOnlyWhatWasApproved(t *testing.T) {
 	f.valueIs("a", "1")
 	f.granted("app", f.approval("app", third))
 	f.ready("app", third)
-	f.absent("ConfigMap", "old", "new")
+	f.Absent("ConfigMap", "old", "new")
 	f.syncsAre("app", "Manual Succeeded jo", "Manual Succeeded jo")
 	feed.Await(meta.SyncRefusedReason).Advises(events.Error)
 	// After the restart, nothing says whether a failure came before the wait.
@@ -63,28 +63,28 @@ func TestManualModeAppliesOnlyWhatWasApproved(t *testing.T) {
 		audit = append(audit, fmt.Sprint(record["msg"], " ", record["approver"], " ", record["revision"] == third, " ", record["accepted"], " ", record["result"]))
 	}
 	for _, line := range []string{"Request answered jo false false <nil>", "Request answered jo true true <nil>", "Sync finished jo true <nil> Succeeded"} {
-		f.equal(fmt.Sprintf("%q in %q", line, audit), slices.Contains(audit, line), true)
+		f.Equal(fmt.Sprintf("%q in %q", line, audit), slices.Contains(audit, line), true)
 	}
 }
 
 func TestWhenTheLastAppliedInputsAreGoneDriftIsOnlyReported(t *testing.T) {
 	f := newFixture(t)
 	c := f.ownController(flags())
-	f.apply(configMap("vars", "approved"))
+	f.Apply(configMap("vars", "approved"))
 	revision := f.publish(files{"a.yaml": configMap("a", "${value}")})
 	f.kustomize("app", "{sync: {mode: Manual}, postBuild: {substituteFrom: [{kind: ConfigMap, name: vars}]}}")
 	f.granted("app", f.approval("app", revision))
 	f.ready("app", revision)
 	shown := f.approval("app", revision)
-	f.apply(configMap("vars", "unapproved"))
+	f.Apply(configMap("vars", "unapproved"))
 	f.lists("app", "Update a /data/value")
 	f.refused("app", shown, "look at the diff again")
 
-	f.must(c.Restart(f.Context()))
-	f.remove("ConfigMap", "a")
+	f.Must(c.Restart(f.Context()))
+	f.Remove("ConfigMap", "a")
 	f.lists("app", "Create a")
 	f.request("app")
-	f.absent("ConfigMap", "a")
+	f.Absent("ConfigMap", "a")
 }
 
 func TestAnApprovalInGitDoesNotCount(t *testing.T) {
@@ -97,9 +97,9 @@ func TestAnApprovalInGitDoesNotCount(t *testing.T) {
 		`annotations: {note: applied, winch.dev/approver: jo, winch.dev/sync-request: '{"id": "1", "action": "Sync", "revision": %q, "digest": %q}'}, labels:`,
 		approval.Revision, approval.Digest), 1)
 	f.ready("parent", f.publish(tree))
-	f.equal("annotations", f.exists("Kustomization", "child").GetAnnotations(), map[string]string{"note": "applied"})
+	f.Equal("annotations", f.Exists("Kustomization", "child").GetAnnotations(), map[string]string{"note": "applied"})
 	f.request("child")
-	f.absent("ConfigMap", "a")
+	f.Absent("ConfigMap", "a")
 }
 
 func TestASyncCanBeLimitedToSomeObjects(t *testing.T) {
@@ -111,20 +111,20 @@ func TestASyncCanBeLimitedToSomeObjects(t *testing.T) {
 	f.ready("app", first)
 
 	request := f.approval("app", f.publish(files{"a.yaml": configMap("a", "2") + configMap("b", "2") + hookJob("migrate", "PreSync", "")}))
-	request.Resources = []string{f.expand("@ns@_typo__ConfigMap")}
+	request.Resources = []string{f.Expand("@ns@_typo__ConfigMap")}
 	f.refused("app", request, "typo")
-	request.Resources = []string{f.expand("@ns@_a__ConfigMap"), f.expand("@ns@_x__ConfigMap")}
+	request.Resources = []string{f.Expand("@ns@_a__ConfigMap"), f.Expand("@ns@_x__ConfigMap")}
 	f.granted("app", request)
-	f.equal("the applied revision", f.lists("app", "Update b /data/value", "Prune y").Status.LastAppliedRevision, first)
-	f.absent("ConfigMap", "x")
-	f.absent("Job", "migrate")
+	f.Equal("the applied revision", f.lists("app", "Update b /data/value", "Prune y").Status.LastAppliedRevision, first)
+	f.Absent("ConfigMap", "x")
+	f.Absent("Job", "migrate")
 
-	f.must(c.Restart(f.Context()))
+	f.Must(c.Restart(f.Context()))
 	for name, value := range map[string]string{"a": "2", "b": "1", "y": "1"} {
-		f.patch("ConfigMap", name, "anyone", "data: {value: hand}")
-		f.becomes("ConfigMap", name, value, "data", "value")
+		f.Patch("ConfigMap", name, "anyone", "data: {value: hand}")
+		f.Becomes("ConfigMap", name, value, "data", "value")
 	}
-	f.absent("ConfigMap", "x")
+	f.Absent("ConfigMap", "x")
 }
 
 func TestARollbackHoldsUntilACommitChangesTheRender(t *testing.T) {
@@ -138,7 +138,7 @@ func TestARollbackHoldsUntilACommitChangesTheRender(t *testing.T) {
 	f.ready("app", regretted)
 	feed := f.feed("app")
 	feed.Verdicts(eventserver.Status(good), eventserver.Status(regretted))
-	f.must(c.Restart(f.Context()))
+	f.Must(c.Restart(f.Context()))
 
 	f.refused("app", meta.SyncRequest{Action: meta.ActionRollback, To: 9}, "no sync 9")
 	f.granted("app", meta.SyncRequest{Action: meta.ActionRollback, To: 1})
@@ -152,13 +152,13 @@ func TestARollbackHoldsUntilACommitChangesTheRender(t *testing.T) {
 	f.failing("app", kustomizev1.BuildFailedReason)
 	feed.Await(meta.RolledBackReason, "Rolling back").Advises(events.Info).Names(good, "Commit 1", author)
 	feed.Verdicts(eventserver.Failure(broken))
-	f.must(c.Restart(f.Context()))
-	f.patch("ConfigMap", "a", "anyone", "data: {value: hand}")
-	f.becomes("ConfigMap", "a", "good", "data", "value")
+	f.Must(c.Restart(f.Context()))
+	f.Patch("ConfigMap", "a", "anyone", "data: {value: hand}")
+	f.Becomes("ConfigMap", "a", "good", "data", "value")
 
 	k := f.ready("app", f.publish(files{"a.yaml": configMap("a", "fixed")}))
 	f.valueIs("a", "fixed")
-	f.equal("the hold and its condition", []any{k.Status.Rollback == nil, len(k.Status.Conditions)}, []any{true, 1})
+	f.Equal("the hold and its condition", []any{k.Status.Rollback == nil, len(k.Status.Conditions)}, []any{true, 1})
 	f.syncsAre("app", "Auto Succeeded", "Rollback Succeeded jo", "Auto Succeeded", "Auto Succeeded")
 	feed.Verdicts(eventserver.Status(k.Status.LastAppliedRevision), eventserver.Success(k.Status.LastAppliedRevision))
 }
@@ -170,16 +170,16 @@ func TestAFailedHealthCheckRollsBack(t *testing.T) {
 	good := f.publish(files{"a.yaml": deployment("web", "good")})
 	f.kustomize("app", "{wait: true, sync: {rollbackOnFailure: true}}")
 	f.awaitingHealth("app", good)
-	f.rollOut("web", 1)
+	f.RollOut("web", 1)
 	f.ready("app", good)
 
 	bad := f.publish(files{"a.yaml": deployment("web", "bad")})
 	f.awaitingHealth("app", bad)
-	f.setStatus("Deployment", "web", `observedGeneration: 2, conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]`)
-	f.becomes("Deployment", "web", "good", image...)
-	f.rollOut("web", 1)
+	f.SetStatus("Deployment", "web", `observedGeneration: 2, conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]`)
+	f.Becomes("Deployment", "web", "good", image...)
+	f.RollOut("web", 1)
 	k := f.failing("app", meta.RolledBackReason, "rolled back to revision "+good, bad, "deadline")
-	f.equal("what runs", []any{k.Status.LastAppliedRevision, k.Status.Health.Status}, []any{good, meta.Healthy})
+	f.Equal("what runs", []any{k.Status.LastAppliedRevision, k.Status.Health.Status}, []any{good, meta.Healthy})
 	f.syncsAre("app", "AutoRollback Succeeded", "Auto Failed", "Auto Succeeded")
 	feed := f.feed("app")
 	feed.Await(meta.HealthCheckFailedReason).Names(bad, "Commit 2", author)
@@ -189,7 +189,7 @@ func TestAFailedHealthCheckRollsBack(t *testing.T) {
 
 	fixed := f.publish(files{"a.yaml": deployment("web", "fixed")})
 	f.awaitingHealth("app", fixed)
-	f.rollOut("web", 1)
+	f.RollOut("web", 1)
 	f.ready("app", fixed)
 	feed.Verdicts(eventserver.Status(good), eventserver.Failure(bad), eventserver.Status(fixed), eventserver.Success(fixed))
 }
@@ -204,7 +204,7 @@ func TestTheHistoryKeepsTheLastSuccessHoweverManyFail(t *testing.T) {
 		f.publish(configMaps(fmt.Sprint("Invalid_", i)))
 		k = f.failing("app", kustomizev1.ReconciliationFailedReason, fmt.Sprintf("Invalid_%d ", i))
 	}
-	f.equal("the history", []any{len(k.Status.Syncs), k.Status.Syncs[0].ID, k.Status.Syncs[9].Artifact.Revision}, []any{10, int64(12), good})
+	f.Equal("the history", []any{len(k.Status.Syncs), k.Status.Syncs[0].ID, k.Status.Syncs[9].Artifact.Revision}, []any{10, int64(12), good})
 }
 
 // Covers Kustomization: spec.sync.windows[].kind, spec.sync.windows[].schedule, spec.sync.windows[].duration
@@ -217,9 +217,9 @@ func TestWindowsSayWhenASyncMayStart(t *testing.T) {
 	first := f.publish(files{"a.yaml": configMap("a", "1")})
 	f.kustomize("app", allow+"}]}")
 	k := f.failing("app", meta.WindowClosedReason, opens.UTC().Format(time.RFC3339))
-	f.equal("the next window", k.Status.Sync.NextWindow.Unix(), opens.Unix())
+	f.Equal("the next window", k.Status.Sync.NextWindow.Unix(), opens.Unix())
 	f.refused("app", f.approval("app", first), "blocks manual syncs")
-	f.absent("ConfigMap", "a")
+	f.Absent("ConfigMap", "a")
 
 	f.kustomize("app", allow+", manualSync: true}]}")
 	f.failing("app", meta.WindowClosedReason)
@@ -235,7 +235,7 @@ func TestWindowsSayWhenASyncMayStart(t *testing.T) {
 	began := time.Now().UTC().Add(-time.Minute).Truncate(time.Hour)
 	f.kustomize("app", fmt.Sprintf("sync: {windows: [{kind: Deny, schedule: '0 %d * * *', duration: %s}]}", began.Hour(), time.Since(began).Round(time.Second)+3*time.Second))
 	k = f.ready("app", second)
-	f.equal("waited for the end of the freeze", k.Status.Syncs[0].StartedAt.After(k.Status.Syncs[1].StartedAt.Add(time.Second)), true)
+	f.Equal("waited for the end of the freeze", k.Status.Syncs[0].StartedAt.After(k.Status.Syncs[1].StartedAt.Add(time.Second)), true)
 }
 
 // Covers Kustomization: spec.jsonnet.entrypoint, spec.jsonnet.libs, spec.jsonnet.extVars, spec.jsonnet.tlas

@@ -10,20 +10,21 @@ import (
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/controlplane"
 	"github.com/winchcd/winch/internal/lifecycle"
+	"github.com/winchcd/winch/internal/testenv"
 )
 
 // handedOver waits until owner has the ConfigMap x, which must be the same object, and from has let it go.
 func (f *fixture) handedOver(uid any, from, owner string) {
 	f.Helper()
-	f.becomes("ConfigMap", "x", owner, "metadata", "labels", kustomizev1.NameLabel)
+	f.Becomes("ConfigMap", "x", owner, "metadata", "labels", kustomizev1.NameLabel)
 	if from != "" {
 		f.await(from, func(k *kustomization) error {
-			return want(len(k.Status.Conditions) == 1 && !slices.ContainsFunc(k.Status.Inventory.Entries, func(e meta.InventoryEntry) bool {
+			return testenv.Want(len(k.Status.Conditions) == 1 && !slices.ContainsFunc(k.Status.Inventory.Entries, func(e meta.InventoryEntry) bool {
 				return strings.Contains(e.ID, "_x_")
 			}), "x to be let go")
 		})
 	}
-	f.equal("the uid of x", any(f.exists("ConfigMap", "x").GetUID()), uid)
+	f.Equal("the uid of x", any(f.Exists("ConfigMap", "x").GetUID()), uid)
 }
 
 func twoFolders(a, b string) files {
@@ -38,16 +39,16 @@ func TestAMovedObjectWaitsForAnotherShard(t *testing.T) {
 	f.kustomize("b", "path: b")
 	f.ready("a", first)
 	f.ready("b", first)
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 
 	second.Kill()
 	revision := f.publish(twoFolders("", configMap("x", "1")))
 	k := f.prunePending("a", "2 objects", "@ns@/b")
-	f.equal("Ready meanwhile", lifecycle.IsReady(k) && k.Status.LastAppliedRevision == revision, true)
+	f.Equal("Ready meanwhile", lifecycle.IsReady(k) && k.Status.LastAppliedRevision == revision, true)
 	f.inventoryIs(k, "@ns@_a__ConfigMap", "@ns@_gone__ConfigMap", "@ns@_x__ConfigMap")
-	f.must(second.Restart(f.Context()))
+	f.Must(second.Restart(f.Context()))
 	f.handedOver(uid, "a", "b")
-	f.absent("ConfigMap", "gone")
+	f.Absent("ConfigMap", "gone")
 }
 
 func TestAGatedClaimantKeepsTheObjectAlive(t *testing.T) {
@@ -57,11 +58,11 @@ func TestAGatedClaimantKeepsTheObjectAlive(t *testing.T) {
 	f.kustomize("b", "{path: b, dependsOn: [{name: a}], sync: {mode: Manual}}")
 	f.granted("b", f.approval("b", first))
 	f.ready("b", first)
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 
 	revision := f.publish(twoFolders("", configMap("x", "2")))
 	f.prunePending("a", "ConfigMap/@ns@/x is not pruned because '@ns@/b' is to take it over")
-	f.absent("ConfigMap", "gone")
+	f.Absent("ConfigMap", "gone")
 	override := f.approval("a", revision)
 	override.Prune = true
 	f.granted("a", override)
@@ -81,12 +82,12 @@ func TestObjectsSurviveARenameAndANewKustomization(t *testing.T) {
 		"parent/a.yaml": oldChild + keeper, "old/a.yaml": configMap("x", "1") + configMap("gone", "1"), "keeper/a.yaml": configMap("k", "1"),
 	})
 	f.ready("old", first)
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 
 	f.publish(files{"parent/a.yaml": newChild + keeper, "new/a.yaml": configMap("x", "1") + configMap("n", "1"), "keeper/a.yaml": configMap("k", "1")})
-	f.goes("Kustomization", "old")
+	f.Goes("Kustomization", "old")
 	f.handedOver(uid, "", "new")
-	f.absent("ConfigMap", "gone")
+	f.Absent("ConfigMap", "gone")
 
 	parent.Kill()
 	f.publish(files{
@@ -94,7 +95,7 @@ func TestObjectsSurviveARenameAndANewKustomization(t *testing.T) {
 		"new/a.yaml":    configMap("n", "1"), "third/a.yaml": configMap("x", "1"), "keeper/a.yaml": configMap("k", "1"),
 	})
 	f.prunePending("new", "@ns@/parent")
-	f.must(parent.Restart(f.Context()))
+	f.Must(parent.Restart(f.Context()))
 	f.handedOver(uid, "new", "third")
 }
 
@@ -118,14 +119,16 @@ func TestWhoIsAwaitedBeforeAPrune(t *testing.T) {
 
 	// Neither the suspended one nor those that were broken already hold a prune up.
 	f.publish(tree("kind: [broken", "a", "x", "y"))
-	f.goes("ConfigMap", "b")
+	f.Goes("ConfigMap", "b")
 
 	// But one that the same commit breaks may be where the object went, and a later commit does not change that.
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 	f.publish(tree(configMap("x", "1")+"kind: [broken", "a", "y"))
 	f.prunePending("app", "@ns@/broken")
 	revision := f.publish(tree(configMap("x", "1")+"kind: [broken", "a", "y", "z"))
-	f.await("broken", func(k *kustomization) error { return want(k.Status.Claims.Revision == revision, "the revision") })
+	f.await("broken", func(k *kustomization) error {
+		return testenv.Want(k.Status.Claims.Revision == revision, "the revision")
+	})
 	f.ready("app", revision)
 	f.request("app")
 	f.prunePending("app", "@ns@/broken")
@@ -137,7 +140,7 @@ func TestWhoIsAwaitedBeforeAPrune(t *testing.T) {
 	request := f.approval("app", revision)
 	request.Prune = true
 	f.granted("app", request)
-	f.goes("ConfigMap", "y")
+	f.Goes("ConfigMap", "y")
 }
 
 func TestSomePrunesNeedAPerson(t *testing.T) {
@@ -153,11 +156,11 @@ func TestSomePrunesNeedAPerson(t *testing.T) {
 	request := f.approval("app", revision)
 	f.granted("app", request)
 	f.syncsAre("app", "Manual Succeeded jo", "Auto Succeeded", "Auto Succeeded")
-	f.exists("ConfigMap", "careful")
+	f.Exists("ConfigMap", "careful")
 	request.Prune = true
 	f.granted("app", request)
-	f.goes("ConfigMap", "careful")
-	f.exists("ConfigMap", "never")
+	f.Goes("ConfigMap", "careful")
+	f.Exists("ConfigMap", "never")
 
 	revision = f.publish(files{"README": ""})
 	f.failing("app", kustomizev1.PruneBlockedReason)
@@ -166,31 +169,31 @@ func TestSomePrunesNeedAPerson(t *testing.T) {
 	request.Prune = true
 	f.granted("app", request)
 	f.inventoryIs(f.ready("app", revision))
-	f.absent("ConfigMap", "a")
+	f.Absent("ConfigMap", "a")
 
 	f.ready("app", f.publish(files{"a.yaml": option("last", "Delete=confirm")}))
-	f.remove("Kustomization", "app")
+	f.Remove("Kustomization", "app")
 	f.prunePending("app", "ConfigMap/@ns@/last")
 	f.send("app", meta.SyncRequest{Action: meta.ActionSync, Prune: true})
-	f.goes("Kustomization", "app")
-	f.absent("ConfigMap", "last")
+	f.Goes("Kustomization", "app")
+	f.Absent("ConfigMap", "last")
 }
 
 func TestANamespaceOrCRDThatAnotherApplierUsesIsKept(t *testing.T) {
 	f := newFixture(t)
-	inner := &fixture{T: t, ns: f.ns + "-inner"}
+	inner := &fixture{Objects: env.Objects(t, f.NS+"-inner")}
 	definitions := widgetCRD + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@-inner'}}\n"
-	users := widget("w") + inner.expand(configMap("inside", "1"))
+	users := widget("w") + inner.Expand(configMap("inside", "1"))
 	first := f.publish(twoFolders(definitions, users))
 	f.kustomize("a", "path: a")
 	f.kustomize("b", "{path: b, dependsOn: [{name: a}]}")
 	f.ready("b", first)
 	f.publish(twoFolders("", users))
 	f.prunePending("a", "Namespace/@ns@-inner is not pruned because it holds objects of '@ns@/b'", "CustomResourceDefinition/widgets")
-	f.exists("Widget", "w")
-	f.exists("Namespace", "@ns@-inner")
+	f.Exists(widgetKind, "w")
+	f.Exists("Namespace", "@ns@-inner")
 	f.publish(twoFolders("", ""))
-	f.goes("CustomResourceDefinition", "widgets.@ns@.example.com")
+	f.Goes("CustomResourceDefinition", "widgets.@ns@.example.com")
 }
 
 func TestANamespaceIsGivenUpWithASparedObjectInIt(t *testing.T) {
@@ -198,9 +201,9 @@ func TestANamespaceIsGivenUpWithASparedObjectInIt(t *testing.T) {
 	f.kustomize("app", "")
 	f.ready("app", f.publish(files{"a.yaml": "{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}\n" +
 		markedConfigMap("data", "1", "labels: {kustomize.toolkit.fluxcd.io/prune: disabled}")}))
-	f.remove("Kustomization", "app")
-	f.goes("Kustomization", "app")
-	f.exists("Namespace", "@ns@")
+	f.Remove("Kustomization", "app")
+	f.Goes("Kustomization", "app")
+	f.Exists("Namespace", "@ns@")
 }
 
 func TestDependantsAreDeletedBeforeWhatTheyDependOn(t *testing.T) {
@@ -212,12 +215,12 @@ func TestDependantsAreDeletedBeforeWhatTheyDependOn(t *testing.T) {
 	})
 	f.kustomize("parent", "path: parent")
 	f.ready("app", revision)
-	f.remove("Kustomization", "parent")
+	f.Remove("Kustomization", "parent")
 	f.failing("z-db", meta.ProgressingReason, "dependants to be deleted first: @ns@/app")
-	f.exists("ConfigMap", "db")
-	f.patch("ConfigMap", "app", "test", "metadata: {finalizers: null}")
-	f.goes("Kustomization", "z-db")
-	f.absent("ConfigMap", "db")
+	f.Exists("ConfigMap", "db")
+	f.Patch("ConfigMap", "app", "test", "metadata: {finalizers: null}")
+	f.Goes("Kustomization", "z-db")
+	f.Absent("ConfigMap", "db")
 }
 
 func TestAGatewaysNotFoundIsNoProofThatAKindIsGone(t *testing.T) {
@@ -237,7 +240,7 @@ func TestAGatewaysNotFoundIsNoProofThatAKindIsGone(t *testing.T) {
 	f.inventoryIs(f.failing("app", kustomizev1.PruneFailedReason, "Deployment/@ns@/web"), "@ns@_a__ConfigMap", "@ns@_web_apps_Deployment")
 	proxy.Intercept(nil)
 	f.ready("app", revision)
-	f.absent("Deployment", "web")
+	f.Absent("Deployment", "web")
 }
 
 func TestAnObjectThatMovesBehindAnErrorIsNotPruned(t *testing.T) {
@@ -254,13 +257,15 @@ func TestAnObjectThatMovesBehindAnErrorIsNotPruned(t *testing.T) {
 	f.ready("a", first)
 	f.failing("b", kustomizev1.BuildFailedReason)
 	f.publish(tree(configMap("x", "1"), ""))
-	f.goes("ConfigMap", "gone")
+	f.Goes("ConfigMap", "gone")
 
 	revision := f.publish(tree("", configMap("x", "1")))
-	f.await("b", func(k *kustomization) error { return want(k.Status.Claims.Revision == revision, "the revision") })
+	f.await("b", func(k *kustomization) error {
+		return testenv.Want(k.Status.Claims.Revision == revision, "the revision")
+	})
 	f.request("a")
 	f.prunePending("a", "@ns@/b")
-	f.exists("ConfigMap", "x")
+	f.Exists("ConfigMap", "x")
 }
 
 // A commit that c has yet to hear of moves x there, and then the artifact is lost.
@@ -277,20 +282,20 @@ func TestADeletionWithoutAnArtifactWaitsForTheOthersToAgree(t *testing.T) {
 	for _, name := range []string{"a", "b", "c"} {
 		f.ready(name, revision)
 	}
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 
 	slow.Kill()
 	tree["a/all.yaml"], tree["c/all.yaml"] = configMap("a", "1"), configMap("c", "1")+x
 	moved := f.commit(tree)
 	f.ready("b", moved.Revision)
-	f.prunePending("a", f.ns+"/c")
-	f.setStatus("GitRepository", "repo", "artifact: null")
+	f.prunePending("a", f.NS+"/c")
+	f.SetStatus("GitRepository", "repo", "artifact: null")
 	f.failing("b", meta.ArtifactFailedReason)
-	f.remove("Kustomization", "a")
-	f.prunePending("a", f.ns+"/b", f.ns+"/c")
+	f.Remove("Kustomization", "a")
+	f.prunePending("a", f.NS+"/b", f.NS+"/c")
 
 	f.advertise("GitRepository", "repo", moved)
-	f.must(slow.Restart(f.Context()))
-	f.goes("Kustomization", "a")
+	f.Must(slow.Restart(f.Context()))
+	f.Goes("Kustomization", "a")
 	f.handedOver(uid, "", "c")
 }

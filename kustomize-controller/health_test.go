@@ -10,11 +10,12 @@ import (
 
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/lifecycle"
+	"github.com/winchcd/winch/internal/testenv"
 )
 
 func healthy(status metav1.ConditionStatus) func(*kustomization) error {
 	return func(k *kustomization) error {
-		return want(apimeta.IsStatusConditionPresentAndEqual(k.Status.Conditions, meta.HealthyCondition, status), "Healthy=%s", status)
+		return testenv.Want(apimeta.IsStatusConditionPresentAndEqual(k.Status.Conditions, meta.HealthyCondition, status), "Healthy=%s", status)
 	}
 }
 
@@ -28,25 +29,25 @@ func TestWaitHoldsReadyUntilObjectsAreHealthy(t *testing.T) {
 	}
 	first := f.publish(tree("web:1"))
 	f.kustomize("app", "{path: app, wait: true, healthChecks: [{kind: Deployment, name: overridden}]}")
-	f.equal("applied before healthy", f.awaitingHealth("app", first).Status.LastAppliedRevision, "")
+	f.Equal("applied before healthy", f.awaitingHealth("app", first).Status.LastAppliedRevision, "")
 	f.kustomize("other", "path: other")
 	f.ready("other", first)
 
 	second := f.publish(tree("web:2"))
 	f.awaitingHealth("app", second)
 	f.event(meta.HealthCheckCanceledReason, second)
-	f.rollOut("web", 1)
-	f.must(healthy(metav1.ConditionTrue)(f.ready("app", second)))
+	f.RollOut("web", 1)
+	f.Must(healthy(metav1.ConditionTrue)(f.ready("app", second)))
 
-	f.rollOut("web", 0)
-	f.equal("Ready during a lapse", lifecycle.IsReady(f.await("app", healthy(metav1.ConditionUnknown))), true)
-	f.setStatus("Deployment", "web", `conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]`)
+	f.RollOut("web", 0)
+	f.Equal("Ready during a lapse", lifecycle.IsReady(f.await("app", healthy(metav1.ConditionUnknown))), true)
+	f.SetStatus("Deployment", "web", `conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]`)
 	f.failing("app", meta.HealthCheckFailedReason, "Deployment/@ns@/web status: 'Failed'", "deadline")
-	f.rollOut("web", 1)
+	f.RollOut("web", 1)
 	f.ready("app", second)
 
 	f.kustomize("app", "path: app")
-	f.equal("conditions without checks", len(f.ready("app", second).Status.Conditions), 1)
+	f.Equal("conditions without checks", len(f.ready("app", second).Status.Conditions), 1)
 }
 
 // Covers Kustomization: spec.timeout
@@ -55,9 +56,9 @@ func TestAWaitTimesOutAndStillRecovers(t *testing.T) {
 	revision := f.publish(files{"a.yaml": deployment("web", "web:1")})
 	f.kustomize("app", "{wait: true, timeout: 1s}")
 	f.condition("app", metav1.ConditionUnknown, meta.ProgressingReason, "timeout of 30s")
-	f.rollOut("web", 0)
+	f.RollOut("web", 0)
 	f.failing("app", meta.HealthCheckFailedReason, "timeout waiting for", "Deployment/@ns@/web", "Available: 0/1")
-	f.rollOut("web", 1)
+	f.RollOut("web", 1)
 	f.ready("app", revision)
 }
 
@@ -72,8 +73,8 @@ func TestHealthChecksFollowObjectsThatOthersMake(t *testing.T) {
 - {apiVersion: v1, kind: ConfigMap, name: flag, namespace: %s}
 - {apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, name: app}`, elsewhere))
 	f.awaitingHealth("app", revision)
-	f.apply(deployment("web", "x") + configMap("flag", "in the wrong namespace"))
-	f.rollOut("web", 1)
+	f.Apply(deployment("web", "x") + configMap("flag", "in the wrong namespace"))
+	f.RollOut("web", 1)
 	f.request("app")
 	f.awaitingHealth("app", revision)
 	env.MustApply(t, elsewhere, "{apiVersion: v1, kind: ConfigMap, metadata: {name: flag}}")
@@ -92,12 +93,12 @@ healthCheckExprs:
 - {apiVersion: other.example.com/v1, kind: Widget, current: "false"}
 - {apiVersion: "@ns@.example.com/v9", kind: Widget, inProgress: status.busy, failed: status.broken, current: status.done}`)
 	f.awaitingHealth("app", revision)
-	f.patch("Widget", "w", "operator", "status: {busy: true, broken: true, done: true}")
+	f.Patch(widgetKind, "w", "operator", "status: {busy: true, broken: true, done: true}")
 	f.request("app")
 	f.awaitingHealth("app", revision)
-	f.patch("Widget", "w", "operator", "status: {busy: false}")
+	f.Patch(widgetKind, "w", "operator", "status: {busy: false}")
 	f.failing("app", meta.HealthCheckFailedReason, "Widget/@ns@/w", "failed expression")
-	f.patch("Widget", "w", "operator", "status: {broken: false}")
+	f.Patch(widgetKind, "w", "operator", "status: {broken: false}")
 	f.ready("app", revision)
 
 	f.kustomize("app", `healthCheckExprs: [{apiVersion: v1, current: "status.("}]`)
@@ -111,20 +112,20 @@ func TestAJobMustCompleteAndIsNotRerunWhenItsTTLRemovesIt(t *testing.T) {
 	first := f.publish(files{"job.yaml": job})
 	f.kustomize("app", "wait: true")
 	f.awaitingHealth("app", first)
-	f.setStatus("Job", "migrate", `startTime: "2026-01-01T00:00:00Z", active: 1`)
+	f.SetStatus("Job", "migrate", `startTime: "2026-01-01T00:00:00Z", active: 1`)
 	f.request("app")
 	f.awaitingHealth("app", first)
 
-	f.finishJob("migrate", true)
+	f.FinishJob("migrate", true)
 	f.ready("app", first)
-	f.remove("Job", "migrate")
+	f.Remove("Job", "migrate")
 	f.ready("app", f.publish(files{"job.yaml": job, "b.yaml": configMap("b", "1")}))
-	f.absent("Job", "migrate")
+	f.Absent("Job", "migrate")
 
 	// One that failed does not pass by being removed.
 	f.awaitingHealth("app", f.publish(files{"job.yaml": strings.Replace(job, "image: a", "image: b", 1)}))
-	f.finishJob("migrate", false)
+	f.FinishJob("migrate", false)
 	f.failing("app", meta.HealthCheckFailedReason, "Job/@ns@/migrate")
-	f.remove("Job", "migrate")
+	f.Remove("Job", "migrate")
 	f.failing("app", meta.HealthCheckFailedReason, "removed by its TTL")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/controlplane"
 	"github.com/winchcd/winch/internal/inventory"
+	"github.com/winchcd/winch/internal/testenv"
 )
 
 // hookJob returns a Job that is a hook. A name that ends in "-" is a generateName.
@@ -38,13 +39,13 @@ func (f *fixture) running(name string, phase meta.Phase, prefix string) string {
 		for _, op := range k.Status.Syncs[:min(1, len(k.Status.Syncs))] {
 			for _, hook := range op.Hooks {
 				ids, err := inventory.Parse(hook.ID)
-				f.must(err)
+				f.Must(err)
 				if found = ids[0].Name; hook.Phase == phase && hook.Result == meta.ResultRunning && hook.Created && strings.HasPrefix(found, prefix) {
 					return nil
 				}
 			}
 		}
-		return want(false, "%s hook %s to be running in %+v", phase, prefix, k.Status.Syncs)
+		return testenv.Want(false, "%s hook %s to be running in %+v", phase, prefix, k.Status.Syncs)
 	})
 	return found
 }
@@ -52,7 +53,7 @@ func (f *fixture) running(name string, phase meta.Phase, prefix string) string {
 func (f *fixture) at(name string, phase meta.Phase, wave int32) {
 	f.Helper()
 	f.await(name, func(k *kustomization) error {
-		return want(len(k.Status.Syncs) > 0 && k.Status.Syncs[0].Phase == phase && k.Status.Syncs[0].Wave == wave &&
+		return testenv.Want(len(k.Status.Syncs) > 0 && k.Status.Syncs[0].Phase == phase && k.Status.Syncs[0].Wave == wave &&
 			strings.HasPrefix(k.Status.Syncs[0].Message, "Waiting"), "a wait in %s wave %d", phase, wave)
 	})
 }
@@ -70,55 +71,55 @@ func TestWavesAndHooksRunInOrderAndResume(t *testing.T) {
 	first := f.publish(tree("1", ""))
 	f.kustomize("app", "path: app")
 	migrate := f.running("app", meta.PhasePreSync, "migrate-0000000-presync-")
-	uid := f.exists("Job", migrate).GetUID()
+	uid := f.Exists("Job", migrate).GetUID()
 	f.kustomize("other", "path: other")
 	f.ready("other", first)
-	f.must(c.Restart(f.Context()))
+	f.Must(c.Restart(f.Context()))
 	f.passes(c, "app", 1)
-	f.equal("the hook after a restart", f.exists("Job", f.running("app", meta.PhasePreSync, "migrate-")).GetUID(), uid)
-	f.absent("Deployment", "db")
+	f.Equal("the hook after a restart", f.Exists("Job", f.running("app", meta.PhasePreSync, "migrate-")).GetUID(), uid)
+	f.Absent("Deployment", "db")
 
-	f.finishJob(migrate, true)
+	f.FinishJob(migrate, true)
 	f.at("app", meta.PhaseSync, -1)
-	f.absent("ConfigMap", "config")
-	f.rollOut("db", 1)
+	f.Absent("ConfigMap", "config")
+	f.RollOut("db", 1)
 	f.running("app", meta.PhaseSync, "warm")
 	f.valueIs("config", "1")
-	f.absent("Deployment", "web")
-	f.must(c.Restart(f.Context()))
-	f.finishJob("warm", true)
+	f.Absent("Deployment", "web")
+	f.Must(c.Restart(f.Context()))
+	f.FinishJob("warm", true)
 	f.at("app", meta.PhaseSync, 2)
-	f.absent("Job", "smoke")
-	f.rollOut("web", 1)
-	f.finishJob(f.running("app", meta.PhasePostSync, "smoke"), true)
+	f.Absent("Job", "smoke")
+	f.RollOut("web", 1)
+	f.FinishJob(f.running("app", meta.PhasePostSync, "smoke"), true)
 	op := f.ready("app", first).Status.Syncs[0]
-	f.equal("the last hook", op.Hooks[2], meta.HookRecord{
-		ID: f.expand("@ns@_smoke_batch_Job"), Version: "v1", Phase: meta.PhasePostSync, Result: meta.ResultSucceeded, Created: true, Deleted: true,
+	f.Equal("the last hook", op.Hooks[2], meta.HookRecord{
+		ID: f.Expand("@ns@_smoke_batch_Job"), Version: "v1", Phase: meta.PhasePostSync, Result: meta.ResultSucceeded, Created: true, Deleted: true,
 	})
-	f.absent("Job", "smoke", "alarm")
-	f.absent("ConfigMap", "never")
+	f.Absent("Job", "smoke", "alarm")
+	f.Absent("ConfigMap", "never")
 
-	warm := f.exists("Job", "warm").GetUID()
-	f.patch("ConfigMap", "config", "anyone", "data: {value: hand}")
-	f.becomes("ConfigMap", "config", "1", "data", "value")
+	warm := f.Exists("Job", "warm").GetUID()
+	f.Patch("ConfigMap", "config", "anyone", "data: {value: hand}")
+	f.Becomes("ConfigMap", "config", "1", "data", "value")
 	f.ready("app", f.publish(tree("1", "unrelated")))
-	f.must(c.Restart(f.Context()))
+	f.Must(c.Restart(f.Context()))
 	f.request("app")
 	f.syncsAre("app", "Auto Succeeded")
-	f.equal("the hook after a heal, a commit, a restart and a request", f.exists("Job", "warm").GetUID(), warm)
+	f.Equal("the hook after a heal, a commit, a restart and a request", f.Exists("Job", "warm").GetUID(), warm)
 
 	second := f.publish(tree("2", "unrelated"))
-	f.finishJob(f.running("app", meta.PhasePreSync, "migrate-"), true)
+	f.FinishJob(f.running("app", meta.PhasePreSync, "migrate-"), true)
 	f.at("app", meta.PhaseSync, -1)
-	f.rollOut("db", 1)
+	f.RollOut("db", 1)
 	f.running("app", meta.PhaseSync, "warm")
-	f.equal("the hook was made anew", f.exists("Job", "warm").GetUID() != warm, true)
-	f.finishJob("warm", true)
+	f.Equal("the hook was made anew", f.Exists("Job", "warm").GetUID() != warm, true)
+	f.FinishJob("warm", true)
 	f.at("app", meta.PhaseSync, 2)
-	f.rollOut("web", 1)
-	f.finishJob(f.running("app", meta.PhasePostSync, "smoke"), true)
+	f.RollOut("web", 1)
+	f.FinishJob(f.running("app", meta.PhasePostSync, "smoke"), true)
 	f.ready("app", second)
-	f.goes("Job", migrate)
+	f.Goes("Job", migrate)
 }
 
 func TestAFailedHookStopsTheSyncUntilItIsAskedForAgain(t *testing.T) {
@@ -129,29 +130,29 @@ func TestAFailedHookStopsTheSyncUntilItIsAskedForAgain(t *testing.T) {
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "1")}))
 	revision := f.publish(files{"a.yaml": configMap("a", "2") + hookJob("alarm", "SyncFail", "") +
 		hookJob("migrate", "PreSync", "argocd.argoproj.io/hook-delete-policy: HookFailed")})
-	f.finishJob(f.running("app", meta.PhasePreSync, "migrate"), false)
+	f.FinishJob(f.running("app", meta.PhasePreSync, "migrate"), false)
 
 	// The result must be stored by the time that the hook is deleted.
 	frozen := proxy.Freeze(func(r *http.Request) bool { return r.Method == http.MethodDelete })
-	f.finishJob(f.running("app", meta.PhaseSyncFail, "alarm"), true)
+	f.FinishJob(f.running("app", meta.PhaseSyncFail, "alarm"), true)
 	f.reached(frozen)
-	f.must(c.Restart(f.Context()))
+	f.Must(c.Restart(f.Context()))
 	k := f.failing("app", meta.HookFailedReason, "PreSync hook Job/@ns@/migrate failed", "BackoffLimitExceeded")
-	f.equal("results", []meta.Result{k.Status.Syncs[0].Hooks[0].Result, k.Status.Syncs[0].Hooks[1].Result}, []meta.Result{meta.ResultFailed, meta.ResultSucceeded})
+	f.Equal("results", []meta.Result{k.Status.Syncs[0].Hooks[0].Result, k.Status.Syncs[0].Hooks[1].Result}, []meta.Result{meta.ResultFailed, meta.ResultSucceeded})
 	f.passes(c, "app", 2)
-	f.absent("Job", "migrate")
-	f.patch("ConfigMap", "a", "anyone", "data: {value: hand}")
-	f.becomes("ConfigMap", "a", "1", "data", "value")
+	f.Absent("Job", "migrate")
+	f.Patch("ConfigMap", "a", "anyone", "data: {value: hand}")
+	f.Becomes("ConfigMap", "a", "1", "data", "value")
 
 	f.granted("app", f.approval("app", revision))
 	f.running("app", meta.PhasePreSync, "migrate")
 	f.granted("app", meta.SyncRequest{Action: meta.ActionTerminate})
 	f.failing("app", meta.SyncTerminatedReason, "terminated by jo")
-	f.goes("Job", "migrate")
+	f.Goes("Job", "migrate")
 	f.refused("app", meta.SyncRequest{Action: meta.ActionTerminate}, "no sync is running")
 
 	f.granted("app", f.approval("app", revision))
-	f.finishJob(f.running("app", meta.PhasePreSync, "migrate"), true)
+	f.FinishJob(f.running("app", meta.PhasePreSync, "migrate"), true)
 	f.ready("app", revision)
 	f.syncsAre("app", "Manual Succeeded jo", "Manual Terminated jo", "Auto Failed", "Auto Succeeded")
 }
@@ -169,18 +170,18 @@ func TestNothingRunsIfALaterPartIsSureToFail(t *testing.T) {
 	} {
 		f.publish(files{"a.yaml": start + c[0]})
 		f.failing("app", c[1], c[2])
-		f.absent("Job", "migrate")
-		f.absent("ConfigMap", "a")
+		f.Absent("Job", "migrate")
+		f.Absent("ConfigMap", "a")
 	}
 }
 
 func TestANamespaceGoesAheadOfTheHookThatNeedsIt(t *testing.T) {
 	f := newFixture(t)
-	inner := &fixture{T: t, ns: f.ns + "-inner"}
-	revision := f.publish(files{"a.yaml": inner.expand(hookJob("migrate", "PreSync", "") + configMap("a", "1") +
+	inner := &fixture{Objects: env.Objects(t, f.NS+"-inner")}
+	revision := f.publish(files{"a.yaml": inner.Expand(hookJob("migrate", "PreSync", "") + configMap("a", "1") +
 		"---\n{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}")})
 	f.kustomize("app", "")
-	inner.finishJob(f.running("app", meta.PhasePreSync, "migrate"), true)
+	inner.FinishJob(f.running("app", meta.PhasePreSync, "migrate"), true)
 	f.ready("app", revision)
 }
 
@@ -189,11 +190,11 @@ func TestAnUnhealthyWaveFailsTheSyncWhichResumesWhenItRecovers(t *testing.T) {
 	revision := f.publish(files{"a.yaml": deployment("db", "db") + inWave("1", configMap("a", "1")) + hookJob("alarm", "SyncFail", "")})
 	f.kustomize("app", "")
 	f.at("app", meta.PhaseSync, 0)
-	f.setStatus("Deployment", "db", `observedGeneration: 1, conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]`)
-	f.finishJob(f.running("app", meta.PhaseSyncFail, "alarm"), true)
+	f.SetStatus("Deployment", "db", `observedGeneration: 1, conditions: [{type: Progressing, status: "False", reason: ProgressDeadlineExceeded}]`)
+	f.FinishJob(f.running("app", meta.PhaseSyncFail, "alarm"), true)
 	f.failing("app", meta.HealthCheckFailedReason, "Deployment/@ns@/db")
-	f.absent("ConfigMap", "a")
-	f.rollOut("db", 1)
+	f.Absent("ConfigMap", "a")
+	f.RollOut("db", 1)
 	f.ready("app", revision)
 	f.syncsAre("app", "Auto Succeeded")
 }
@@ -205,9 +206,9 @@ func TestWavesArePrunedInReverse(t *testing.T) {
 		inWave("1", markedConfigMap("late", "", "finalizers: [example.com/hold]"))}))
 	f.ready("app", f.publish(configMaps("stays")))
 	f.prunePending("app", "ConfigMap/@ns@/early", "wave 1 is not gone")
-	f.exists("ConfigMap", "early")
-	f.patch("ConfigMap", "late", "test", "metadata: {finalizers: null}")
-	f.goes("ConfigMap", "early")
+	f.Exists("ConfigMap", "early")
+	f.Patch("ConfigMap", "late", "test", "metadata: {finalizers: null}")
+	f.Goes("ConfigMap", "early")
 }
 
 func TestDeleteHooksSurroundTheDeletion(t *testing.T) {
@@ -215,18 +216,18 @@ func TestDeleteHooksSurroundTheDeletion(t *testing.T) {
 	c := f.ownController(flags())
 	f.kustomize("app", "")
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "1") + hookJob("backup", "PreDelete", "") + hookJob("notify-", "PostDelete", "")}))
-	f.absent("Job", "backup")
-	f.must(c.Restart(f.Context()))
-	f.remove("Kustomization", "app")
-	f.finishJob(f.running("app", meta.PhasePreDelete, "backup"), false)
+	f.Absent("Job", "backup")
+	f.Must(c.Restart(f.Context()))
+	f.Remove("Kustomization", "app")
+	f.FinishJob(f.running("app", meta.PhasePreDelete, "backup"), false)
 	f.failing("app", meta.HookFailedReason, "PreDelete hook", "--terminate")
-	f.exists("ConfigMap", "a")
+	f.Exists("ConfigMap", "a")
 
 	f.granted("app", meta.SyncRequest{Action: meta.ActionSync})
-	f.finishJob(f.running("app", meta.PhasePreDelete, "backup"), true)
+	f.FinishJob(f.running("app", meta.PhasePreDelete, "backup"), true)
 	notify := f.running("app", meta.PhasePostDelete, "notify-")
-	f.absent("ConfigMap", "a")
+	f.Absent("ConfigMap", "a")
 	f.send("app", meta.SyncRequest{Action: meta.ActionTerminate})
-	f.goes("Kustomization", "app")
-	f.absent("Job", "backup", notify)
+	f.Goes("Kustomization", "app")
+	f.Absent("Job", "backup", notify)
 }

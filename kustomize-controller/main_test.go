@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
 
@@ -58,8 +57,7 @@ type files map[string]string
 
 // fixture is a namespace with a GitRepository named repo, whose artifacts the test serves itself.
 type fixture struct {
-	*testing.T
-	ns string
+	testenv.Objects
 	// shard is set once the test has a controller of its own.
 	shard string
 
@@ -71,7 +69,7 @@ type fixture struct {
 func newFixture(t *testing.T) *fixture {
 	t.Helper()
 	t.Parallel()
-	f := &fixture{T: t, ns: env.Namespace(t)}
+	f := &fixture{Objects: env.Objects(t, env.Namespace(t))}
 	f.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := f.artifacts.Load(r.URL.Path)
 		if tarball, found := body.([]byte); found {
@@ -81,35 +79,21 @@ func newFixture(t *testing.T) *fixture {
 		}
 	}))
 	t.Cleanup(f.server.Close)
-	f.apply(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: repo},
+	f.Apply(`{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: repo},
   spec: {interval: 1h, url: "https://git.example.com/repo.git"}}`)
 	return f
 }
 
-// ownController runs a controller for the Kustomizations that f makes from now on. Its user is f.ns.
+// ownController runs a controller for the Kustomizations that f makes from now on. Its user is f.NS.
 func (f *fixture) ownController(options controlplane.ControllerOptions) *controlplane.Controller {
 	f.Helper()
-	f.shard, options.Name = f.ns, f.ns
-	options.Args = append([]string{"--watch-label-selector=" + shardLabel + "=" + f.ns, forwarded.Flag()}, options.Args...)
+	f.shard, options.Name = f.NS, f.NS
+	options.Args = append([]string{"--watch-label-selector=" + shardLabel + "=" + f.NS, forwarded.Flag()}, options.Args...)
 	return env.RunController(f.T, options)
 }
 
 func flags(args ...string) controlplane.ControllerOptions {
 	return controlplane.ControllerOptions{Args: args}
-}
-
-func (f *fixture) must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
-func (f *fixture) expand(text string) string { return strings.ReplaceAll(text, "@ns@", f.ns) }
-
-func (f *fixture) apply(manifests string) {
-	f.Helper()
-	env.MustApply(f.T, f.ns, "---\n"+f.expand(manifests))
 }
 
 // publish makes tree the source's artifact, at a new revision, which it returns.
@@ -141,10 +125,10 @@ func (f *fixture) serve(tarball []byte) *meta.Artifact {
 // advertise puts an artifact in a source's status.
 func (f *fixture) advertise(kind, name string, artifact *meta.Artifact) {
 	f.Helper()
-	source := f.exists(kind, name)
+	source := f.Exists(kind, name)
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(artifact)
-	f.must(errors.Join(err, unstructured.SetNestedField(source.Object, fields, "status", "artifact")))
-	f.must(env.Client.Status().Update(f.Context(), source))
+	f.Must(errors.Join(err, unstructured.SetNestedField(source.Object, fields, "status", "artifact")))
+	f.Must(env.Client.Status().Update(f.Context(), source))
 }
 
 func (f *fixture) tarball(tree files, extra ...*tar.Header) []byte {
@@ -153,16 +137,16 @@ func (f *fixture) tarball(tree files, extra ...*tar.Header) []byte {
 	zipped := gzip.NewWriter(&packed)
 	archive := tar.NewWriter(zipped)
 	for _, name := range slices.Sorted(maps.Keys(tree)) {
-		content := f.expand(tree[name])
-		f.must(archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content))}))
+		content := f.Expand(tree[name])
+		f.Must(archive.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content))}))
 		_, err := archive.Write([]byte(content))
-		f.must(err)
+		f.Must(err)
 	}
 	for _, header := range extra {
-		f.must(archive.WriteHeader(header))
+		f.Must(archive.WriteHeader(header))
 	}
-	f.must(archive.Close())
-	f.must(zipped.Close())
+	f.Must(archive.Close())
+	f.Must(zipped.Close())
 	return packed.Bytes()
 }
 
@@ -186,6 +170,8 @@ spec:
     spec: {containers: [{name: app, image: %[2]q, ports: [{containerPort: 80}]}]}
 `, name, image)
 }
+
+const widgetKind = "Widget.v1.@ns@.example.com"
 
 // widgetCRD defines Widget in a group of the test's own, and keeps any field.
 const widgetCRD = `---

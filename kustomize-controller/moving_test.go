@@ -15,13 +15,13 @@ import (
 func TestWhatWasDoneInOneClusterCountsForNothingInAnother(t *testing.T) {
 	f := newFixture(t)
 	second := testenv.New(t, controlplane.Options{})
-	second.MustApply(t, "", f.expand("{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}"))
+	second.MustApply(t, "", f.Expand("{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}"))
 	first := f.federatedCluster()
 	clouds := f.amidClouds()
-	f.must(clouds.ServeClusters(second.Config))
+	f.Must(clouds.ServeClusters(second.Config))
 	clouds.Allow(cloudtest.OwnGCPAccount, cloudtest.Clusters["gcp"])
 	describe := func(data string) {
-		f.apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster}, data: {" + data + "}}")
+		f.Apply("{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster}, data: {" + data + "}}")
 	}
 	revision := f.publish(files{"a.yaml": configMap("a", "1") + configMap("b", "1")})
 
@@ -31,7 +31,7 @@ func TestWhatWasDoneInOneClusterCountsForNothingInAnother(t *testing.T) {
 	for name, field := range references {
 		f.kustomize(name, fmt.Sprintf("{kubeConfig: {%s: {name: cluster}}, namePrefix: %s-, sync: {mode: Manual}, retryInterval: 1s}", field, name))
 		// The second cluster has a Kustomization of its own by that name.
-		second.MustApply(t, f.ns, f.expand(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, data: {value: theirs}, metadata: {name: %s-b,
+		second.MustApply(t, f.NS, f.Expand(fmt.Sprintf(`{apiVersion: v1, kind: ConfigMap, data: {value: theirs}, metadata: {name: %s-b,
   labels: {%s: %[1]s, %[3]s: "@ns@"}}}`, name, kustomizev1.NameLabel, kustomizev1.NamespaceLabel)))
 	}
 	for name := range references {
@@ -50,27 +50,27 @@ func TestWhatWasDoneInOneClusterCountsForNothingInAnother(t *testing.T) {
 	for name := range references {
 		k := f.noted(name, meta.SyncPendingCondition, meta.AwaitingApprovalReason)
 		f.inventoryIs(k)
-		f.equal("the applied revision", k.Status.LastAppliedRevision, "")
-		f.equal("applied without approval", f.findIn(second, "ConfigMap", name+"-a") != nil, false)
+		f.Equal("the applied revision", k.Status.LastAppliedRevision, "")
+		f.Equal("applied without approval", f.In(second).Find("ConfigMap", name+"-a") != nil, false)
 	}
 	f.event(kustomizev1.PruneBlockedReason, "2 objects were left in the previous cluster")
 
-	f.remove("Kustomization", "deleted")
-	f.goes("Kustomization", "deleted")
+	f.Remove("Kustomization", "deleted")
+	f.Goes("Kustomization", "deleted")
 	revision = f.publish(files{"a.yaml": configMap("a", "2")})
 	for _, name := range []string{"secret", "map"} {
 		f.granted(name, f.approval(name, revision))
 		f.inventoryIs(f.ready(name, revision), "@ns@_"+name+"-a__ConfigMap")
 	}
 	for name := range references {
-		f.equal(name+"-b in the second cluster", field(f.findIn(second, "ConfigMap", name+"-b"), "data", "value"), "theirs")
-		f.equal(name+"-b in the first cluster", field(f.findIn(first.Env, "ConfigMap", name+"-b"), "data", "value"), "1")
+		f.Equal(name+"-b in the second cluster", testenv.Field(f.In(second).Find("ConfigMap", name+"-b"), "data", "value"), "theirs")
+		f.Equal(name+"-b in the first cluster", testenv.Field(f.In(first.Env).Find("ConfigMap", name+"-b"), "data", "value"), "1")
 	}
 
 	// Other credentials and another spelling mean the same cluster.
 	describe(fmt.Sprintf("provider: gcp, cluster: %s, address: %q", cloudtest.Clusters["gcp"], cloudtest.ClusterAddress("gcp")+":443/"))
 	k = f.request("map")
-	f.equal("the applied revision", k.Status.LastAppliedRevision, revision)
-	f.equal("the sync's ID", k.Status.Syncs[0].ID, int64(2))
-	f.equal("the approver", k.Status.Syncs[0].Approver != "", true)
+	f.Equal("the applied revision", k.Status.LastAppliedRevision, revision)
+	f.Equal("the sync's ID", k.Status.Syncs[0].ID, int64(2))
+	f.Equal("the approver", k.Status.Syncs[0].Approver != "", true)
 }

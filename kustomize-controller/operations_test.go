@@ -16,7 +16,7 @@ import (
 
 func TestAStandbyTakesOverFromALeaderThatShutsDown(t *testing.T) {
 	f := newFixture(t)
-	options := controlplane.ControllerOptions{Namespace: f.ns, Args: []string{
+	options := controlplane.ControllerOptions{Namespace: f.NS, Args: []string{
 		// The lease outlasts the test, so only a clean release can hand it over.
 		"--enable-leader-election", "--leader-election-lease-duration=1h", "--leader-election-retry-period=200ms",
 	}}
@@ -24,16 +24,16 @@ func TestAStandbyTakesOverFromALeaderThatShutsDown(t *testing.T) {
 	f.kustomize("app", "")
 	f.ready("app", f.publish(configMaps("a")))
 	var leases coordinationv1.LeaseList
-	f.must(env.Client.List(f.Context(), &leases, client.InNamespace(f.ns)))
-	f.equal("a lease for the shard", len(leases.Items) == 1 && strings.HasPrefix(leases.Items[0].Name, "kustomize-controller-leader-election-"), true)
+	f.Must(env.Client.List(f.Context(), &leases, client.InNamespace(f.NS)))
+	f.Equal("a lease for the shard", len(leases.Items) == 1 && strings.HasPrefix(leases.Items[0].Name, "kustomize-controller-leader-election-"), true)
 
 	standby := f.ownController(options)
 	f.fetch(standby.HealthAddr, "/healthz")
 	f.ready("app", f.publish(configMaps("b")))
 	const ready = `winch_object_ready{kind="Kustomization",name="app",namespace="@ns@"}`
-	f.equal("the standby's share of the work", f.metric(standby, ready), -1.0)
+	f.Equal("the standby's share of the work", f.metric(standby, ready), -1.0)
 
-	f.must(leader.Stop(time.Minute))
+	f.Must(leader.Stop(time.Minute))
 	f.inventoryIs(f.ready("app", f.publish(configMaps("c"))), "@ns@_c__ConfigMap")
 	f.metricBecomes(standby, ready, 1)
 }
@@ -42,7 +42,7 @@ func TestAnObjectMovesBetweenShardsUntouched(t *testing.T) {
 	f := newFixture(t)
 	f.kustomize("app", "")
 	f.ready("app", f.publish(configMaps("a")))
-	version := f.exists("ConfigMap", "a").GetResourceVersion()
+	version := f.Exists("ConfigMap", "a").GetResourceVersion()
 	const ready = `winch_object_ready{kind="Kustomization",name="app",namespace="@ns@"}`
 	f.metricBecomes(shared, ready, 1)
 
@@ -50,29 +50,29 @@ func TestAnObjectMovesBetweenShardsUntouched(t *testing.T) {
 	f.kustomize("app", "")
 	f.metricBecomes(shared, ready, -1)
 	f.metricBecomes(second, ready, 1)
-	f.equal("version", f.exists("ConfigMap", "a").GetResourceVersion(), version)
+	f.Equal("version", f.Exists("ConfigMap", "a").GetResourceVersion(), version)
 
 	const verified = `winch_object_last_verified_timestamp_seconds{kind="Kustomization",name="app",namespace="@ns@"}`
 	f.publish(files{"a.yaml": "kind: [broken"})
 	f.metricBecomes(second, ready, 0)
 	before := f.metric(second, verified)
 	f.request("app")
-	f.equal("verified while failing", before > 0 && f.metric(second, verified) == before, true)
+	f.Equal("verified while failing", before > 0 && f.metric(second, verified) == before, true)
 	f.ready("app", f.publish(configMaps("b")))
-	testenv.Eventually(t, func() error { return want(f.metric(second, verified) > before, "a later verification") })
+	testenv.Eventually(t, func() error { return testenv.Want(f.metric(second, verified) > before, "a later verification") })
 }
 
 func TestOneNamespaceCanBeWatchedAlone(t *testing.T) {
 	f := newFixture(t)
-	other := &fixture{T: t, ns: env.Namespace(t)}
+	other := &fixture{Objects: env.Objects(t, env.Namespace(t))}
 	revision := f.publish(configMaps("a"))
-	c := f.ownController(controlplane.ControllerOptions{Namespace: other.ns, Args: []string{"--watch-all-namespaces=false"}})
+	c := f.ownController(controlplane.ControllerOptions{Namespace: other.NS, Args: []string{"--watch-all-namespaces=false"}})
 	other.shard = f.shard
 	f.kustomize("outside", "")
-	other.kustomize("inside", "sourceRef: {kind: GitRepository, name: repo, namespace: "+f.ns+"}")
+	other.kustomize("inside", "sourceRef: {kind: GitRepository, name: repo, namespace: "+f.NS+"}")
 	other.ready("inside", revision)
-	f.equal("passes outside", f.metric(c, `winch_object_ready{kind="Kustomization",name="outside",namespace="@ns@"}`), -1.0)
-	f.equal("finalizers outside", len(f.exists("Kustomization", "outside").GetFinalizers()), 0)
+	f.Equal("passes outside", f.metric(c, `winch_object_ready{kind="Kustomization",name="outside",namespace="@ns@"}`), -1.0)
+	f.Equal("finalizers outside", len(f.Exists("Kustomization", "outside").GetFinalizers()), 0)
 }
 
 func TestFluxsFlagsAreAcceptedAndLogsAreJSON(t *testing.T) {
@@ -82,10 +82,10 @@ func TestFluxsFlagsAreAcceptedAndLogsAreJSON(t *testing.T) {
 	f.kustomize("app", "postBuild: {substitute: {a: b}}")
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "<${undefined}>")}))
 	f.valueIs("a", "<>")
-	f.must(c.Stop(time.Minute))
+	f.Must(c.Stop(time.Minute))
 
 	logged, err := os.ReadFile(c.LogFile())
-	f.must(err)
+	f.Must(err)
 	var inert []string
 	for line := range strings.Lines(string(logged)) {
 		var record struct{ Level, Msg, Flag, Gate string }
@@ -96,5 +96,5 @@ func TestFluxsFlagsAreAcceptedAndLogsAreJSON(t *testing.T) {
 			inert = append(inert, record.Flag+record.Gate)
 		}
 	}
-	f.equal("inert settings", inert, []string{"--export-http-path-metrics", "--oom-watch-interval", "CacheSecretsAndConfigMaps"})
+	f.Equal("inert settings", inert, []string{"--export-http-path-metrics", "--oom-watch-interval", "CacheSecretsAndConfigMaps"})
 }

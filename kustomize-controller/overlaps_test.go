@@ -19,13 +19,13 @@ func TestARollbackLeavesWhatWasHandedOver(t *testing.T) {
 	f.kustomize("b", "path: b")
 	f.ready("a", first)
 	f.ready("b", first)
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 	f.ready("b", f.publish(twoFolders("", configMap("x", "1")+configMap("new", "1"))))
 	f.handedOver(uid, "a", "b")
 	f.granted("b", meta.SyncRequest{Action: meta.ActionRollback, To: 1})
-	f.goes("ConfigMap", "new")
+	f.Goes("ConfigMap", "new")
 	f.prunePending("b", "ConfigMap/@ns@/x", "a rollback leaves it")
-	f.exists("ConfigMap", "x")
+	f.Exists("ConfigMap", "x")
 }
 
 func TestRollingBackAParentDeletesTheChildThatItAdded(t *testing.T) {
@@ -38,8 +38,8 @@ func TestRollingBackAParentDeletesTheChildThatItAdded(t *testing.T) {
 		"parent/a.yaml": configMap("p", "1") + f.child("child", "path: child"), "child/a.yaml": configMap("c", "1"), "dependant/README": "",
 	}))
 	f.granted("parent", meta.SyncRequest{Action: meta.ActionRollback, To: 1})
-	f.goes("Kustomization", "child")
-	f.absent("ConfigMap", "c")
+	f.Goes("Kustomization", "child")
+	f.Absent("ConfigMap", "c")
 }
 
 func TestARenameOfTheSourceTooWaitsForTheNewOne(t *testing.T) {
@@ -47,13 +47,13 @@ func TestARenameOfTheSourceTooWaitsForTheNewOne(t *testing.T) {
 	f.kustomize("parent", "path: parent")
 	tree := files{"parent/a.yaml": f.child("old", "path: app"), "app/a.yaml": configMap("x", "1")}
 	f.ready("old", f.publish(tree))
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 	tree["parent/a.yaml"] = strings.Replace(f.child("new", "path: app"), "name: repo", "name: still-cloning", 1)
 	f.publish(tree)
 	f.prunePending("old", "@ns@/new")
 	tree["parent/a.yaml"] = f.child("new", "path: app")
 	f.publish(tree)
-	f.goes("Kustomization", "old")
+	f.Goes("Kustomization", "old")
 	f.handedOver(uid, "", "new")
 }
 
@@ -65,14 +65,14 @@ func TestARenameRunsNoDeleteHookAndTakesOverTheOthers(t *testing.T) {
 		"app/a.yaml":    configMap("x", "1") + hookJob("migrate", "PreSync", "") + hookJob("drop-database", "PreDelete", ""),
 	}
 	first := f.publish(tree)
-	f.finishJob(f.running("old", meta.PhasePreSync, "migrate"), true)
+	f.FinishJob(f.running("old", meta.PhasePreSync, "migrate"), true)
 	f.ready("old", first)
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 	tree["parent/a.yaml"] = f.child("new", "path: app")
 	f.publish(tree)
-	f.finishJob(f.running("new", meta.PhasePreSync, "migrate"), true)
+	f.FinishJob(f.running("new", meta.PhasePreSync, "migrate"), true)
 	// Nobody finishes drop-database, so this passes only if it never ran.
-	f.goes("Kustomization", "old")
+	f.Goes("Kustomization", "old")
 	f.handedOver(uid, "", "new")
 }
 
@@ -83,20 +83,20 @@ func TestANewCommitLetsARunningHookFinish(t *testing.T) {
 	}
 	f.publish(tree("1"))
 	f.kustomize("app", "")
-	uid := f.exists("Job", f.running("app", meta.PhasePreSync, "migrate")).GetUID()
+	uid := f.Exists("Job", f.running("app", meta.PhasePreSync, "migrate")).GetUID()
 	second := f.publish(tree("2"))
 	f.noted("app", meta.SyncPendingCondition, meta.ProgressingReason, second)
-	f.equal("the running hook", f.exists("Job", "migrate").GetUID(), uid)
-	f.finishJob("migrate", true)
+	f.Equal("the running hook", f.Exists("Job", "migrate").GetUID(), uid)
+	f.FinishJob("migrate", true)
 	f.syncsAre("app", "Auto Running", "Auto Superseded")
-	f.absent("ConfigMap", "a")
+	f.Absent("ConfigMap", "a")
 
-	f.finishJob(f.running("app", meta.PhasePreSync, "migrate"), false)
+	f.FinishJob(f.running("app", meta.PhasePreSync, "migrate"), false)
 	f.failing("app", meta.HookFailedReason)
 	limited := f.approval("app", second)
-	limited.Resources = []string{f.expand("@ns@_a__ConfigMap")}
+	limited.Resources = []string{f.Expand("@ns@_a__ConfigMap")}
 	f.granted("app", limited)
-	f.becomes("ConfigMap", "a", "2", "data", "value")
+	f.Becomes("ConfigMap", "a", "2", "data", "value")
 	f.request("app")
 	f.syncsAre("app", "Manual Succeeded jo", "Auto Failed", "Auto Superseded")
 }
@@ -106,7 +106,7 @@ func TestAnOrdinaryJobCanBecomeAHook(t *testing.T) {
 	f.kustomize("app", "")
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "1") + strings.Replace(hookJob("job", "x", ""), "argocd.argoproj.io/hook", "plain", 1)}))
 	revision := f.publish(files{"a.yaml": configMap("a", "1") + hookJob("job", "PreSync", "")})
-	f.finishJob(f.running("app", meta.PhasePreSync, "job"), true)
+	f.FinishJob(f.running("app", meta.PhasePreSync, "job"), true)
 	f.ready("app", revision)
 }
 
@@ -118,20 +118,20 @@ func TestNoDetourTakesAChangePastAnApproval(t *testing.T) {
 	f.ready("app", first)
 
 	// A paused object shows no difference, which is not the same as there being none.
-	f.patch("ConfigMap", "a", "kubectl-annotate", "metadata: {annotations: {"+kustomizev1.ReconcileKey+": disabled}, labels: {seen: 'no'}}")
+	f.Patch("ConfigMap", "a", "kubectl-annotate", "metadata: {annotations: {"+kustomizev1.ReconcileKey+": disabled}, labels: {seen: 'no'}}")
 	second := f.publish(files{"a.yaml": configMap("a", "unapproved")})
 	f.noted("app", meta.SyncPendingCondition, meta.AwaitingApprovalReason, second)
-	f.patch("ConfigMap", "a", "kubectl-annotate", "metadata: {annotations: null}")
-	f.becomes("ConfigMap", "a", "<nil>", "metadata", "labels", "seen")
+	f.Patch("ConfigMap", "a", "kubectl-annotate", "metadata: {annotations: null}")
+	f.Becomes("ConfigMap", "a", "<nil>", "metadata", "labels", "seen")
 	f.valueIs("a", "approved")
 
 	// What was approved for one cluster is not healed into another.
 	kubeconfig, err := os.ReadFile(env.Kubeconfig)
-	f.must(err)
-	f.apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: cluster}, stringData: {value: %q}}`, kubeconfig))
+	f.Must(err)
+	f.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: cluster}, stringData: {value: %q}}`, kubeconfig))
 	f.kustomize("app", "{sync: {mode: Manual}, kubeConfig: {secretRef: {name: cluster}}}")
 	f.request("app")
-	f.remove("ConfigMap", "a")
+	f.Remove("ConfigMap", "a")
 	f.lists("app", "Create a")
 }
 
@@ -140,7 +140,7 @@ func TestAWaitingWaveHonoursSelfHeal(t *testing.T) {
 	f.publish(files{"a.yaml": configMap("a", "git") + deployment("db", "db") + inWave("1", configMap("b", "1"))})
 	f.kustomize("app", "sync: {selfHeal: false}")
 	f.at("app", meta.PhaseSync, 0)
-	f.patch("ConfigMap", "a", "anyone", "data: {value: hand}")
+	f.Patch("ConfigMap", "a", "anyone", "data: {value: hand}")
 	f.lists("app", "Edited a anyone /data/value")
 	f.valueIs("a", "hand")
 }
@@ -158,5 +158,5 @@ func TestAFailingParentHoldsUpNoPruneIfItsChildrenAreUnchanged(t *testing.T) {
 	f.ready("child", f.publish(tree("", "a", "b")))
 	f.publish(tree(widgetCRD+configMap("Not_A_Name", ""), "a"))
 	f.failing("parent", kustomizev1.ReconciliationFailedReason)
-	f.goes("ConfigMap", "b")
+	f.Goes("ConfigMap", "b")
 }

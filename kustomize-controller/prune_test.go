@@ -12,6 +12,7 @@ import (
 	"github.com/winchcd/winch/internal/controlplane"
 	"github.com/winchcd/winch/internal/events"
 	"github.com/winchcd/winch/internal/eventserver"
+	"github.com/winchcd/winch/internal/testenv"
 )
 
 func TestPruneSparesWhatIsNotOursToDelete(t *testing.T) {
@@ -19,16 +20,16 @@ func TestPruneSparesWhatIsNotOursToDelete(t *testing.T) {
 	f.kustomize("app", "")
 	f.ready("app", f.publish(files{"all.yaml": configMap("stays", "1") + configMap("pruned", "1") + configMap("by-hand", "1") +
 		configMap("relabelled", "1") + markedConfigMap("in-git", "1", "labels: {kustomize.toolkit.fluxcd.io/prune: disabled}")}))
-	f.patch("ConfigMap", "by-hand", "kubectl-annotate", "metadata: {annotations: {kustomize.toolkit.fluxcd.io/prune: Disabled}}")
+	f.Patch("ConfigMap", "by-hand", "kubectl-annotate", "metadata: {annotations: {kustomize.toolkit.fluxcd.io/prune: Disabled}}")
 	f.request("app")
 	f.kustomize("app", "sync: {selfHeal: false}")
 	f.request("app")
-	f.patch("ConfigMap", "relabelled", "other", "metadata: {labels: {kustomize.toolkit.fluxcd.io/namespace: other}}")
+	f.Patch("ConfigMap", "relabelled", "other", "metadata: {labels: {kustomize.toolkit.fluxcd.io/namespace: other}}")
 
 	k := f.ready("app", f.publish(files{"all.yaml": configMap("stays", "1")}))
-	f.absent("ConfigMap", "pruned")
+	f.Absent("ConfigMap", "pruned")
 	for _, name := range []string{"in-git", "by-hand", "relabelled"} {
-		f.exists("ConfigMap", name)
+		f.Exists("ConfigMap", name)
 	}
 	f.inventoryIs(k, "@ns@_stays__ConfigMap")
 }
@@ -38,7 +39,7 @@ func TestWithoutPruneObjectsOnlyLeaveTheInventory(t *testing.T) {
 	f.kustomize("app", "prune: false")
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "1")}))
 	f.inventoryIs(f.ready("app", f.publish(files{"b.yaml": configMap("b", "1")})), "@ns@_b__ConfigMap")
-	f.exists("ConfigMap", "a")
+	f.Exists("ConfigMap", "a")
 }
 
 // Covers Kustomization: spec.sync.allowEmpty
@@ -49,13 +50,13 @@ func TestAnEmptyRenderIsHeld(t *testing.T) {
 	f.ready("app", first)
 	revision := f.publish(files{"a.yaml": "# Nothing is left.\n"})
 	f.inventoryIs(f.failing("app", kustomizev1.PruneBlockedReason, "allowEmpty"), "@ns@_a__ConfigMap")
-	f.exists("ConfigMap", "a")
+	f.Exists("ConfigMap", "a")
 	f.kustomize("app", "sync: {allowEmpty: true}")
 	f.inventoryIs(f.ready("app", revision))
 	feed := f.feed("app")
 	feed.Await(kustomizev1.PruneBlockedReason, "allowEmpty").Advises(events.Error).Names(revision, "Commit 2", author)
 	feed.Verdicts(eventserver.Status(first), eventserver.Status(revision), eventserver.Success(revision))
-	f.absent("ConfigMap", "a")
+	f.Absent("ConfigMap", "a")
 }
 
 func TestANamespaceOrCRDIsNotPrunedFromUnderWantedObjects(t *testing.T) {
@@ -64,27 +65,27 @@ func TestANamespaceOrCRDIsNotPrunedFromUnderWantedObjects(t *testing.T) {
 	f.ready("app", f.publish(files{"a.yaml": widget("w") + widgetCRD + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}"}))
 	f.ready("app", f.publish(files{"a.yaml": widget("w")}))
 	f.syncIs("app", meta.OutOfSync, "Namespace/@ns@ is not pruned because Widget/@ns@/w", "CustomResourceDefinition/widgets")
-	f.feed("app").Await(kustomizev1.PruneBlockedReason, "Namespace/"+f.ns+" is not pruned").Advises(events.Info)
-	f.exists("Namespace", "@ns@")
-	f.exists("Widget", "w")
+	f.feed("app").Await(kustomizev1.PruneBlockedReason, "Namespace/"+f.NS+" is not pruned").Advises(events.Info)
+	f.Exists("Namespace", "@ns@")
+	f.Exists(widgetKind, "w")
 
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "1")}))
-	f.goes("CustomResourceDefinition", "widgets.@ns@.example.com")
+	f.Goes("CustomResourceDefinition", "widgets.@ns@.example.com")
 }
 
 func TestWinchsOwnNamespaceAndCRDsAreNeverPruned(t *testing.T) {
 	f := newFixture(t)
-	f.ownController(controlplane.ControllerOptions{Namespace: f.ns + "-home"})
+	f.ownController(controlplane.ControllerOptions{Namespace: f.NS + "-home"})
 	crd := strings.ReplaceAll(widgetCRD, "example.com", "toolkit.fluxcd.io")
 	f.kustomize("app", "")
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "1") + crd + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@-home'}}"}))
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "1")}))
 	f.syncIs("app", meta.OutOfSync, "Winch runs in it", "Winch's own CRDs")
-	f.remove("Kustomization", "app")
-	f.goes("Kustomization", "app")
-	f.absent("ConfigMap", "a")
-	f.exists("Namespace", "@ns@-home")
-	f.exists("CustomResourceDefinition", "widgets.@ns@.toolkit.fluxcd.io")
+	f.Remove("Kustomization", "app")
+	f.Goes("Kustomization", "app")
+	f.Absent("ConfigMap", "a")
+	f.Exists("Namespace", "@ns@-home")
+	f.Exists("CustomResourceDefinition", "widgets.@ns@.toolkit.fluxcd.io")
 }
 
 func role(kind, name string) string {
@@ -93,40 +94,40 @@ func role(kind, name string) string {
 
 func TestRolesThatShareAnInventoryIDAreNotMistakenForEachOther(t *testing.T) {
 	f := newFixture(t)
-	f.apply(role("Role", "a:_b"))
+	f.Apply(role("Role", "a:_b"))
 	f.kustomize("app", "")
 	kept := role("Role", "e_:f")
 	f.ready("app", f.publish(files{"a.yaml": role("Role", "a_:b") + role("Role", "b__c:d") + role("Role", "e:_f") + kept}))
-	uid := f.exists("Role", "e_:f").GetUID()
+	uid := f.Exists("Role", "e_:f").GetUID()
 
 	k := f.ready("app", f.publish(files{"a.yaml": kept}))
 	f.inventoryIs(k, "@ns@_e___f_rbac.authorization.k8s.io_Role")
-	f.absent("Role", "a_:b", "b__c:d")
-	f.exists("Role", "a:_b")
-	f.equal("the uid of the role that is still wanted", f.exists("Role", "e_:f").GetUID(), uid)
+	f.Absent("Role", "a_:b", "b__c:d")
+	f.Exists("Role", "a:_b")
+	f.Equal("the uid of the role that is still wanted", f.Exists("Role", "e_:f").GetUID(), uid)
 
 	f.ready("app", f.publish(files{"a.yaml": role("Role", "other")}))
-	f.absent("Role", "e_:f", "e:_f")
+	f.Absent("Role", "e_:f", "e:_f")
 }
 
 func TestAStoredInventoryIsReadWithCare(t *testing.T) {
 	f := newFixture(t)
 	f.kustomize("app", "")
 	k := f.ready("app", f.publish(files{"a.yaml": role("ClusterRole", "@ns@") + role("Role", "a__b") + deployment("old", "x")}))
-	uid := f.exists("ClusterRole", "@ns@").GetUID()
+	uid := f.Exists("ClusterRole", "@ns@").GetUID()
 
 	k.Status.Inventory.Entries = []meta.InventoryEntry{
-		{ID: f.expand("stray_@ns@_rbac.authorization.k8s.io_ClusterRole"), Version: "v1"},
-		{ID: f.expand("@ns@_a__b_rbac.authorization.k8s.io_Role"), Version: "v1"},
-		{ID: f.expand("@ns@_old_apps_Deployment"), Version: "v1beta1"},
-		{ID: f.expand("@ns@_x_gone.example.com_Gone"), Version: "v1"},
+		{ID: f.Expand("stray_@ns@_rbac.authorization.k8s.io_ClusterRole"), Version: "v1"},
+		{ID: f.Expand("@ns@_a__b_rbac.authorization.k8s.io_Role"), Version: "v1"},
+		{ID: f.Expand("@ns@_old_apps_Deployment"), Version: "v1beta1"},
+		{ID: f.Expand("@ns@_x_gone.example.com_Gone"), Version: "v1"},
 	}
-	f.must(env.Client.Status().Update(f.Context(), k))
+	f.Must(env.Client.Status().Update(f.Context(), k))
 	k = f.ready("app", f.publish(files{"a.yaml": role("ClusterRole", "@ns@")}))
 	f.inventoryIs(k, "_@ns@_rbac.authorization.k8s.io_ClusterRole")
-	f.equal("the uid of the role listed under a stray namespace", f.exists("ClusterRole", "@ns@").GetUID(), uid)
-	f.absent("Role", "a__b")
-	f.absent("Deployment", "old")
+	f.Equal("the uid of the role listed under a stray namespace", f.Exists("ClusterRole", "@ns@").GetUID(), uid)
+	f.Absent("Role", "a__b")
+	f.Absent("Deployment", "old")
 }
 
 func TestADeleteLosesTheRaceWithAnEdit(t *testing.T) {
@@ -135,17 +136,17 @@ func TestADeleteLosesTheRaceWithAnEdit(t *testing.T) {
 	f.ownController(controlplane.ControllerOptions{Kubeconfig: proxy.Kubeconfig})
 	f.kustomize("app", "")
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "1") + configMap("b", "1")}))
-	protect := f.mergePatch("metadata: {labels: {kustomize.toolkit.fluxcd.io/prune: disabled}}")
+	protect := f.MergePatch("metadata: {labels: {kustomize.toolkit.fluxcd.io/prune: disabled}}")
 	proxy.Intercept(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
 		if r.Method == http.MethodDelete {
-			if err := env.Client.Patch(r.Context(), f.ref("ConfigMap", "b"), protect, client.FieldOwner("test")); err != nil {
+			if err := env.Client.Patch(r.Context(), f.Ref("ConfigMap", "b"), protect, client.FieldOwner("test")); err != nil {
 				t.Error(err)
 			}
 		}
 		server.ServeHTTP(w, r)
 	})
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "1")}))
-	f.equal("label", f.exists("ConfigMap", "b").GetLabels()[kustomizev1.PruneKey], "disabled")
+	f.Equal("label", f.Exists("ConfigMap", "b").GetLabels()[kustomizev1.PruneKey], "disabled")
 }
 
 func TestAnErrorIsNotTakenForAbsence(t *testing.T) {
@@ -165,14 +166,14 @@ func TestAnErrorIsNotTakenForAbsence(t *testing.T) {
 		})
 		revision = f.publish(files{"a.yaml": configMap("a", "1")})
 		k := f.await("app", func(k *kustomization) error {
-			return want(k.Status.LastAttemptedRevision == revision && k.Status.History[0].Metadata["revision"] == revision, "an outcome")
+			return testenv.Want(k.Status.LastAttemptedRevision == revision && k.Status.History[0].Metadata["revision"] == revision, "an outcome")
 		})
 		f.failing("app", kustomizev1.PruneFailedReason, "Deployment/@ns@/web")
 		f.inventoryIs(k, "@ns@_a__ConfigMap", "@ns@_web_apps_Deployment")
 	}
 	proxy.Intercept(nil)
 	f.ready("app", revision)
-	f.absent("Deployment", "web")
+	f.Absent("Deployment", "web")
 }
 
 // Covers Kustomization: spec.deletionPolicy
@@ -195,18 +196,18 @@ func TestDeletionPolicies(t *testing.T) {
 		f.kustomize(name, "{path: "+name+", "+c.spec+"}")
 		f.ready(name, revision)
 		if name == "suspended" {
-			f.patch("Kustomization", name, "winch", "spec: {suspend: true}")
+			f.Patch("Kustomization", name, "winch", "spec: {suspend: true}")
 		}
-		f.remove("Kustomization", name)
-		f.goes("Kustomization", name)
-		f.equal("deletion under "+name, f.find("ConfigMap", name) == nil, c.deleted)
+		f.Remove("Kustomization", name)
+		f.Goes("Kustomization", name)
+		f.Equal("deletion under "+name, f.Find("ConfigMap", name) == nil, c.deleted)
 	}
 
 	f.kustomize("wait", "{path: wait, deletionPolicy: WaitForTermination}")
 	f.ready("wait", revision)
-	f.remove("Kustomization", "wait")
+	f.Remove("Kustomization", "wait")
 	f.failing("wait", meta.ProgressingReason, "waiting for 1 objects")
-	f.patch("ConfigMap", "slow", "test", "metadata: {finalizers: null}")
-	f.goes("Kustomization", "wait")
-	f.absent("ConfigMap", "slow")
+	f.Patch("ConfigMap", "slow", "test", "metadata: {finalizers: null}")
+	f.Goes("Kustomization", "wait")
+	f.Absent("ConfigMap", "slow")
 }

@@ -20,7 +20,7 @@ func TestAPassThatANewSpecOvertookPrunesNothing(t *testing.T) {
 	f.ownController(controlplane.ControllerOptions{Kubeconfig: proxy.Kubeconfig})
 	f.kustomize("app", "path: old")
 	f.ready("app", f.publish(files{"old/all.yaml": configMap("a", "1") + configMap("x", "1")}))
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 
 	applying, resume := make(chan struct{}), make(chan struct{})
 	pause := sync.OnceFunc(func() { close(applying); <-resume })
@@ -35,17 +35,17 @@ func TestAPassThatANewSpecOvertookPrunesNothing(t *testing.T) {
 	f.kustomize("app", "path: new")
 	close(resume)
 	f.ready("app", revision)
-	f.equal("the uid of x", f.exists("ConfigMap", "x").GetUID(), uid)
+	f.Equal("the uid of x", f.Exists("ConfigMap", "x").GetUID(), uid)
 }
 
 func TestAnOutputOfAGeneratorsOldSpecPrunesNothing(t *testing.T) {
 	f := newFixture(t)
-	f.apply(generatorOf("a"))
+	f.Apply(generatorOf("a"))
 	a := f.output("a", generatorOf("a")+configMap("x", "1"))
 	f.generated(f.commit(files{"version": "1"}), map[string]*meta.Artifact{"a": a})
 	f.kustomize("a", from("ExternalArtifact", "a"))
 	f.ready("a", a.Revision)
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 
 	// The commit moves x to a folder that only the generator's new spec copies.
 	widened := strings.Replace(generatorOf("a"), "@repo/a/**", "@repo/{a,more}/**", 1)
@@ -56,7 +56,7 @@ func TestAnOutputOfAGeneratorsOldSpecPrunesNothing(t *testing.T) {
 	a = f.output("a", widened+configMap("x", "1"))
 	f.generated(input, map[string]*meta.Artifact{"a": a})
 	f.ready("a", a.Revision)
-	f.equal("the uid of x", f.exists("ConfigMap", "x").GetUID(), uid)
+	f.Equal("the uid of x", f.Exists("ConfigMap", "x").GetUID(), uid)
 }
 
 func TestTreesOfKustomizationsGoWithTheirFolders(t *testing.T) {
@@ -74,8 +74,8 @@ func TestTreesOfKustomizationsGoWithTheirFolders(t *testing.T) {
 
 	f.publish(files{"root/keep.yaml": configMap("keep", "1")})
 	for _, team := range []string{"red", "blue"} {
-		f.goes("Kustomization", team)
-		f.goes("ConfigMap", team)
+		f.Goes("Kustomization", team)
+		f.Goes("ConfigMap", team)
 	}
 }
 
@@ -89,7 +89,7 @@ func TestAMovedKustomizationIsStillAwaited(t *testing.T) {
 	tree["moved/all.yaml"] = configMap("m", "1")
 	first := f.publish(tree)
 	f.ready("moved", first)
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 	f.ready("b", first)
 
 	late.Kill()
@@ -99,7 +99,7 @@ func TestAMovedKustomizationIsStillAwaited(t *testing.T) {
 	f.ready("b", revision)
 	f.ready("a", revision)
 	f.stillHolds("a", "@ns@/moved")
-	f.must(late.Restart(f.Context()))
+	f.Must(late.Restart(f.Context()))
 	f.handedOver(uid, "a", "moved")
 }
 
@@ -110,23 +110,23 @@ func TestATenantThatNamesAnotherNamespacesSourceHoldsNoPrune(t *testing.T) {
 	f.ready("platform", f.publish(configMaps("keep", "x")))
 
 	// Neither is ever told AccessDenied: no controller takes the generator, and the other has an earlier fault.
-	tenant := &fixture{T: t, ns: env.Namespace(t), shard: f.shard}
-	theirs := "kind: GitRepository, name: repo, namespace: " + f.ns
-	tenant.apply(strings.Replace(generatorOf("a"), "kind: GitRepository, name: repo", theirs, 1))
+	tenant := &fixture{Objects: env.Objects(t, env.Namespace(t)), shard: f.shard}
+	theirs := "kind: GitRepository, name: repo, namespace: " + f.NS
+	tenant.Apply(strings.Replace(generatorOf("a"), "kind: GitRepository, name: repo", theirs, 1))
 	tenant.kustomize("generated", from("ExternalArtifact", "a"))
 	tenant.kustomize("direct", fmt.Sprintf("{sourceRef: {%s}, dependsOn: [{name: other, readyExpr: '('}]}", theirs))
 	tenant.failing("generated", meta.ArtifactFailedReason)
 	tenant.failing("direct", meta.InvalidCELExpressionReason)
 
 	f.publish(configMaps("keep"))
-	f.goes("ConfigMap", "x")
+	f.Goes("ConfigMap", "x")
 }
 
 func TestARollbackDoesNotReadAnEarlierSourceWithTheNewPath(t *testing.T) {
 	f := newFixture(t)
 	commit := func(value string) string {
 		tarball := f.tarball(files{"mine/all.yaml": configMap("a", value), "others/all.yaml": configMap("stray", "1")})
-		return f.publishAs(tarball, func(a *meta.Artifact) { a.Path = "gitrepository/" + f.ns + "/repo" + a.Path })
+		return f.publishAs(tarball, func(a *meta.Artifact) { a.Path = "gitrepository/" + f.NS + "/repo" + a.Path })
 	}
 	f.kustomize("app", "path: mine")
 	good := commit("good")
@@ -148,21 +148,21 @@ func TestARollbackDoesNotReadAnEarlierSourceWithTheNewPath(t *testing.T) {
 	synced := f.firstAfter(held, func(k *kustomization) bool {
 		return k.Status.Rollback == nil && k.Status.Syncs[0].Result == meta.ResultSucceeded
 	})
-	f.equal("the revision that its pass reported", synced.Status.LastAppliedRevision, output.Revision)
-	f.equal("the reason", lifecycle.Ready(synced).Reason, kustomizev1.ReconciliationSucceededReason)
+	f.Equal("the revision that its pass reported", synced.Status.LastAppliedRevision, output.Revision)
+	f.Equal("the reason", lifecycle.Ready(synced).Reason, kustomizev1.ReconciliationSucceededReason)
 	f.refused("app", meta.SyncRequest{Action: meta.ActionRollback, To: 1}, "another source")
-	f.absent("ConfigMap", "stray")
+	f.Absent("ConfigMap", "stray")
 }
 
 func TestAnOutputOfTwoCommitsOfOneRepositoryPrunesNothing(t *testing.T) {
 	f := newFixture(t)
 	f.source("GitRepository", "twin", "interval: 1h, url: 'https://git.example.com/repo.git'")
-	f.apply(strings.Replace(generatorOf("a"), "sources: [", "sources: [{alias: twin, kind: GitRepository, name: twin}, ", 1))
+	f.Apply(strings.Replace(generatorOf("a"), "sources: [", "sources: [{alias: twin, kind: GitRepository, name: twin}, ", 1))
 	generate := func(twin, repo *meta.Artifact, manifests string) {
 		f.advertise("GitRepository", "twin", twin)
 		a := f.output("a", manifests)
 		f.generated(repo, map[string]*meta.Artifact{"a": a})
-		f.setStatus("ArtifactGenerator", "split", fmt.Sprintf("observedSourcesDigest: %q", generatorv1.SourcesDigest([]*meta.Artifact{twin, repo})))
+		f.SetStatus("ArtifactGenerator", "split", fmt.Sprintf("observedSourcesDigest: %q", generatorv1.SourcesDigest([]*meta.Artifact{twin, repo})))
 		f.kustomize("a", from("ExternalArtifact", "a"))
 		f.ready("a", a.Revision)
 	}
@@ -172,5 +172,5 @@ func TestAnOutputOfTwoCommitsOfOneRepositoryPrunesNothing(t *testing.T) {
 	generate(first, second, "")
 	f.stillHolds("a", "ArtifactGenerator @ns@/split")
 	generate(second, second, configMap("x", "1"))
-	f.goes("ConfigMap", "gone")
+	f.Goes("ConfigMap", "gone")
 }

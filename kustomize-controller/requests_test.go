@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/winchcd/winch/internal/controlplane"
+	"github.com/winchcd/winch/internal/testenv"
 )
 
 // summary describes requests about objects, sorted. Discovery and the listings that start watches are left out.
@@ -30,7 +31,7 @@ func summary(entries []controlplane.AuditEntry) []string {
 // that outlasts a second may report progress, so spare status patches are allowed.
 func (f *fixture) costs(c *controlplane.Controller, what string, spare int, act func(), wanted ...string) {
 	f.Helper()
-	requests := env.Requests(f.T, f.ns)
+	requests := env.Requests(f.T, f.NS)
 	act()
 	f.passes(c, "app", 2)
 	got := summary(requests())
@@ -40,7 +41,7 @@ func (f *fixture) costs(c *controlplane.Controller, what string, spare int, act 
 		}
 	}
 	slices.Sort(wanted)
-	f.equal("requests for "+what, got, wanted)
+	f.Equal("requests for "+what, got, wanted)
 }
 
 const statusPatch = "patch kustomizations/status"
@@ -48,7 +49,7 @@ const statusPatch = "patch kustomizations/status"
 func TestWorkFollowsChange(t *testing.T) {
 	f := newFixture(t)
 	c := f.ownController(flags())
-	f.apply(configMap("vars", "x"))
+	f.Apply(configMap("vars", "x"))
 	tree := func(value, other string) files {
 		return files{"app/a.yaml": configMap("a", value), "app/web.yaml": deployment("web", "web:1"), "other/README": other}
 	}
@@ -61,12 +62,12 @@ func TestWorkFollowsChange(t *testing.T) {
 	}, "patch kustomizations", "get configmaps", "patch configmaps dry-run", "patch deployments dry-run", statusPatch,
 		"patch configmaps", "patch deployments", statusPatch, "create events")
 
-	f.costs(c, "a change of health", 0, func() { f.rollOut("web", 1) }, statusPatch)
+	f.costs(c, "a change of health", 0, func() { f.RollOut("web", 1) }, statusPatch)
 
 	f.costs(c, "idle passes and status churn", 0, func() {
-		f.setStatus("Deployment", "web", "collisionCount: 2")
-		f.must(env.Client.Status().Patch(f.Context(), f.ref("Deployment", "web"), f.mergePatch("metadata: {annotations: {deployment.kubernetes.io/revision: '1'}}")))
-		f.apply(configMap("unrelated", "1"))
+		f.SetStatus("Deployment", "web", "collisionCount: 2")
+		f.Must(env.Client.Status().Patch(f.Context(), f.Ref("Deployment", "web"), f.MergePatch("metadata: {annotations: {deployment.kubernetes.io/revision: '1'}}")))
+		f.Apply(configMap("unrelated", "1"))
 	})
 
 	f.costs(c, "a commit elsewhere", 1, func() { f.ready("app", f.publish(tree("1", "edited"))) }, statusPatch)
@@ -77,11 +78,11 @@ func TestWorkFollowsChange(t *testing.T) {
 		f.awaitEvents(2)
 	}, "patch configmaps dry-run", "patch configmaps", statusPatch, "create events")
 
-	f.costs(c, "a field that another manager adds", 0, func() { f.patch("ConfigMap", "a", "operator", "data: {theirs: x}") },
+	f.costs(c, "a field that another manager adds", 0, func() { f.Patch("ConfigMap", "a", "operator", "data: {theirs: x}") },
 		"get configmaps", "patch configmaps dry-run")
 
 	f.costs(c, "a hand edit", 0, func() {
-		f.patch("ConfigMap", "a", "kubectl-edit", "data: {value: hand}")
+		f.Patch("ConfigMap", "a", "kubectl-edit", "data: {value: hand}")
 		f.awaitEvents(3)
 	}, "get configmaps", "patch configmaps dry-run", "patch configmaps", statusPatch, "create events")
 
@@ -91,12 +92,12 @@ func TestWorkFollowsChange(t *testing.T) {
 		f.awaitEvents(4)
 	}, slices.Concat(fromScratch, []string{statusPatch, "create events"})...)
 
-	f.costs(c, "a restart", 0, func() { f.must(c.Restart(f.Context())) }, fromScratch...)
+	f.costs(c, "a restart", 0, func() { f.Must(c.Restart(f.Context())) }, fromScratch...)
 }
 
 func (f *fixture) awaitEvents(n int) {
 	f.Helper()
-	f.await("app", func(*kustomization) error { return want(len(f.events()) >= n, "%d events", n) })
+	f.await("app", func(*kustomization) error { return testenv.Want(len(f.events()) >= n, "%d events", n) })
 }
 
 func TestTheAuditVerifiesFromScratch(t *testing.T) {
@@ -104,11 +105,11 @@ func TestTheAuditVerifiesFromScratch(t *testing.T) {
 	f.ownController(flags("--full-resync=1s"))
 	f.kustomize("app", "")
 	before := f.ready("app", f.publish(files{"a.yaml": configMap("a", "1")}))
-	requests := env.Requests(t, f.ns)
+	requests := env.Requests(t, f.NS)
 	after := f.await("app", func(*kustomization) error {
-		return want(strings.Count(fmt.Sprint(summary(requests())), "dry-run") >= 2, "two audits")
+		return testenv.Want(strings.Count(fmt.Sprint(summary(requests())), "dry-run") >= 2, "two audits")
 	})
-	f.equal("the version after audits that found nothing", after.ResourceVersion, before.ResourceVersion)
+	f.Equal("the version after audits that found nothing", after.ResourceVersion, before.ResourceVersion)
 }
 
 // The change is to a base, so nothing but a render can tell whom it concerns.
@@ -131,8 +132,8 @@ func TestACommitDoesNotWaitBehindTheAuditOfARestart(t *testing.T) {
 	c.Kill()
 	tree["bases/c/config.yaml"] = configMap("c", "2")
 	revision = f.publish(tree)
-	requests := env.Requests(t, f.ns)
-	f.must(c.Restart(f.Context()))
+	requests := env.Requests(t, f.NS)
+	f.Must(c.Restart(f.Context()))
 	for _, name := range names {
 		f.ready(name, revision)
 	}
@@ -143,5 +144,5 @@ func TestACommitDoesNotWaitBehindTheAuditOfARestart(t *testing.T) {
 		}
 	}
 	slices.Sort(asked[min(2, len(asked)):])
-	f.equal("the objects patched, and whether in a dry run", asked, []string{"c true", "c false", "a true", "b true", "d true", "e true"})
+	f.Equal("the objects patched, and whether in a dry run", asked, []string{"c true", "c false", "a true", "b true", "d true", "e true"})
 }

@@ -7,11 +7,12 @@ import (
 
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/testenv"
 )
 
 func (f *fixture) source(kind, name, spec string) {
 	f.Helper()
-	f.apply(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s}, spec: {%s}}", apiVersions[kind], kind, name, spec))
+	f.Apply(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: %s}, spec: {%s}}", f.Ref(kind, name).GetAPIVersion(), kind, name, spec))
 }
 
 func from(kind, name string) string {
@@ -47,10 +48,10 @@ func (f *fixture) generated(input *meta.Artifact, outputs map[string]*meta.Artif
 	f.Helper()
 	var entries []string
 	for name, artifact := range outputs {
-		entries = append(entries, fmt.Sprintf("{name: %s, namespace: %s, digest: %q, filename: f}", name, f.ns, artifact.Digest))
+		entries = append(entries, fmt.Sprintf("{name: %s, namespace: %s, digest: %q, filename: f}", name, f.NS, artifact.Digest))
 	}
-	f.setStatus("ArtifactGenerator", "split", fmt.Sprintf("observedGeneration: %d, observedSourcesDigest: %q, inventory: [%s]",
-		f.exists("ArtifactGenerator", "split").GetGeneration(), generatorv1.SourcesDigest([]*meta.Artifact{input}), strings.Join(entries, ", ")))
+	f.SetStatus("ArtifactGenerator", "split", fmt.Sprintf("observedGeneration: %d, observedSourcesDigest: %q, inventory: [%s]",
+		f.Exists("ArtifactGenerator", "split").GetGeneration(), generatorv1.SourcesDigest([]*meta.Artifact{input}), strings.Join(entries, ", ")))
 }
 
 func (f *fixture) commit(tree files) *meta.Artifact {
@@ -66,7 +67,7 @@ func (f *fixture) stillHolds(name string, awaited ...string) {
 	f.prunePending(name, awaited...)
 	f.request(name)
 	f.prunePending(name, awaited...)
-	f.exists("ConfigMap", "x")
+	f.Exists("ConfigMap", "x")
 }
 
 func TestOCIRepositoriesAndBucketsAreFollowed(t *testing.T) {
@@ -80,7 +81,7 @@ func TestOCIRepositoriesAndBucketsAreFollowed(t *testing.T) {
 			artifact := f.serve(f.tarball(files{"a.yaml": configMap(name, value)}))
 			artifact.Metadata = map[string]string{meta.OriginRevisionKey: "v" + value}
 			f.advertise(kind, name, artifact)
-			f.equal("origin", f.ready(name, artifact.Revision).Status.LastAppliedOriginRevision, "v"+value)
+			f.Equal("origin", f.ready(name, artifact.Revision).Status.LastAppliedOriginRevision, "v"+value)
 			f.valueIs(name, value)
 		}
 	}
@@ -95,24 +96,24 @@ func TestOnlyAGeneratedArtifactNeedsNoGate(t *testing.T) {
 	f.failing("refused", meta.AccessDeniedReason, "ExternalArtifact=true")
 
 	// Naming a generator is not enough.
-	f.apply(generatorOf("a"))
+	f.Apply(generatorOf("a"))
 	a := f.output("a", "")
 	f.kustomize("a", from("ExternalArtifact", "a"))
 	f.failing("a", meta.ArtifactFailedReason, "no ArtifactGenerator makes")
-	f.absent("ConfigMap", "a", "foreign")
+	f.Absent("ConfigMap", "a", "foreign")
 	f.generated(f.commit(files{}), map[string]*meta.Artifact{"a": a})
 	f.ready("a", a.Revision)
 
 	f.ownController(flags("--feature-gates=ExternalArtifact=true"))
 	f.kustomize("allowed", from("ExternalArtifact", "foreign"))
 	f.ready("allowed", foreign.Revision)
-	f.exists("ConfigMap", "foreign")
+	f.Exists("ConfigMap", "foreign")
 }
 
 func TestHandoverWaitsForEveryStepOfAGenerator(t *testing.T) {
 	f := newFixture(t)
 	x := configMap("x", "1")
-	f.apply(generatorOf("a", "b", "idle"))
+	f.Apply(generatorOf("a", "b", "idle"))
 	outputs := map[string]*meta.Artifact{"a": f.output("a", x+configMap("gone", "1")), "b": f.output("b", ""), "idle": f.output("idle", "")}
 	f.generated(f.commit(files{"version": "1"}), outputs)
 	f.kustomize("a", from("ExternalArtifact", "a"))
@@ -123,7 +124,7 @@ func TestHandoverWaitsForEveryStepOfAGenerator(t *testing.T) {
 	for name, artifact := range outputs {
 		f.ready(name, artifact.Revision)
 	}
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 
 	late.Kill()
 	input := f.commit(files{"version": "2"})
@@ -133,23 +134,23 @@ func TestHandoverWaitsForEveryStepOfAGenerator(t *testing.T) {
 	f.generated(input, outputs)
 	// The one whose output is as it was need not be heard from.
 	f.await("a", func(k *kustomization) error {
-		return want(strings.Contains(fmt.Sprint(k.Status.Conditions), "claim them: "+f.ns+"/b}"), "only b to be awaited")
+		return testenv.Want(strings.Contains(fmt.Sprint(k.Status.Conditions), "claim them: "+f.NS+"/b}"), "only b to be awaited")
 	})
-	f.exists("ConfigMap", "x")
-	f.must(late.Restart(f.Context()))
+	f.Exists("ConfigMap", "x")
+	f.Must(late.Restart(f.Context()))
 	f.handedOver(uid, "a", "b")
-	f.absent("ConfigMap", "gone")
+	f.Absent("ConfigMap", "gone")
 }
 
 func TestHandoverToAnOutputThatTheSameCommitAdds(t *testing.T) {
 	f := newFixture(t)
-	f.apply(generatorOf("a"))
+	f.Apply(generatorOf("a"))
 	outputs := map[string]*meta.Artifact{"a": f.output("a", "")}
 	f.kustomize("root", "")
 	first := f.commit(files{"all.yaml": generatorOf("a") + configMap("x", "1")})
 	f.generated(first, outputs)
 	f.ready("root", first.Revision)
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 
 	child := strings.Replace(f.child("new", ""), from("GitRepository", "repo"), from("ExternalArtifact", "new"), 1)
 	input := f.commit(files{"all.yaml": generatorOf("a", "new") + child})
@@ -162,7 +163,7 @@ func TestHandoverToAnOutputThatTheSameCommitAdds(t *testing.T) {
 
 func TestASuspendedGeneratorHoldsNoPrune(t *testing.T) {
 	f := newFixture(t)
-	f.apply(generatorOf("a"))
+	f.Apply(generatorOf("a"))
 	a := f.output("a", "")
 	first := f.commit(configMaps("keep", "x"))
 	f.generated(first, map[string]*meta.Artifact{"a": a})
@@ -172,8 +173,8 @@ func TestASuspendedGeneratorHoldsNoPrune(t *testing.T) {
 	f.ready("root", first.Revision)
 	f.commit(configMaps("keep"))
 	f.stillHolds("root", "ArtifactGenerator @ns@/split")
-	f.patch("ArtifactGenerator", "split", "test", "metadata: {annotations: {"+generatorv1.ReconcileAnnotation+": Disabled}}")
-	f.goes("ConfigMap", "x")
+	f.Patch("ArtifactGenerator", "split", "test", "metadata: {annotations: {"+generatorv1.ReconcileAnnotation+": Disabled}}")
+	f.Goes("ConfigMap", "x")
 }
 
 // So it is when a repository that the source includes has moved an object.
@@ -185,7 +186,7 @@ func TestHandoverWithinOneRevision(t *testing.T) {
 	f.kustomize("b", "path: b")
 	f.ready("a", revision)
 	f.ready("b", revision)
-	uid := f.exists("ConfigMap", "x").GetUID()
+	uid := f.Exists("ConfigMap", "x").GetUID()
 
 	f.publishAs(f.tarball(twoFolders("", configMap("x", "1"))), func(a *meta.Artifact) { a.Revision = revision })
 	f.request("a")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/controlplane"
+	"github.com/winchcd/winch/internal/testenv"
 )
 
 // send makes a request as the user jo, and returns its id.
@@ -18,8 +19,8 @@ func (f *fixture) send(name string, request meta.SyncRequest) string {
 	f.Helper()
 	request.ID = rand.Text()
 	encoded, err := json.Marshal(request)
-	f.must(err)
-	f.patch("Kustomization", name, "kubectl-annotate",
+	f.Must(err)
+	f.Patch("Kustomization", name, "kubectl-annotate",
 		fmt.Sprintf(`metadata: {annotations: {%s: %q, %s: jo}}`, meta.SyncRequestAnnotation, encoded, meta.ApproverAnnotation))
 	return request.ID
 }
@@ -29,13 +30,13 @@ func (f *fixture) ask(name string, request meta.SyncRequest) string {
 	f.Helper()
 	id := f.send(name, request)
 	return f.await(name, func(k *kustomization) error {
-		return want(k.Status.LastSyncRequest != nil && k.Status.LastSyncRequest.ID == id, "an answer")
+		return testenv.Want(k.Status.LastSyncRequest != nil && k.Status.LastSyncRequest.ID == id, "an answer")
 	}).Status.LastSyncRequest.Refusal
 }
 
 func (f *fixture) granted(name string, request meta.SyncRequest) {
 	f.Helper()
-	f.equal("the refusal", f.ask(name, request), "")
+	f.Equal("the refusal", f.ask(name, request), "")
 }
 
 func (f *fixture) refused(name string, request meta.SyncRequest, cause string) {
@@ -49,7 +50,7 @@ func (f *fixture) refused(name string, request meta.SyncRequest, cause string) {
 func (f *fixture) approval(name, revision string) meta.SyncRequest {
 	f.Helper()
 	k := f.await(name, func(k *kustomization) error {
-		return want(k.Status.Sync != nil && k.Status.Sync.Revision == revision, "a comparison with %s", revision)
+		return testenv.Want(k.Status.Sync != nil && k.Status.Sync.Revision == revision, "a comparison with %s", revision)
 	})
 	return meta.SyncRequest{Action: meta.ActionSync, Revision: revision, Digest: k.Status.Sync.Digest}
 }
@@ -59,7 +60,7 @@ func (f *fixture) noted(name, conditionType, reason string, parts ...string) *ku
 	f.Helper()
 	return f.await(name, func(k *kustomization) error {
 		note := apimeta.FindStatusCondition(k.Status.Conditions, conditionType)
-		return want(note != nil && note.Reason == reason && f.containsAll(note.Message, parts), "%s with %s and %q, not %+v", conditionType, reason, parts, note)
+		return testenv.Want(note != nil && note.Reason == reason && f.ContainsAll(note.Message, parts), "%s with %s and %q, not %+v", conditionType, reason, parts, note)
 	})
 }
 
@@ -82,14 +83,14 @@ func (f *fixture) lists(name string, wanted ...string) *kustomization {
 				got = append(got, strings.Join(strings.Fields(line), " "))
 			}
 		}
-		return want(fmt.Sprintf("%q", got) == f.expand(fmt.Sprintf("%q", wanted)), "resources %q, not %q", wanted, got)
+		return testenv.Want(fmt.Sprintf("%q", got) == f.Expand(fmt.Sprintf("%q", wanted)), "resources %q, not %q", wanted, got)
 	})
 }
 
 func (f *fixture) healthIs(name string, state meta.HealthState, parts ...string) *kustomization {
 	f.Helper()
 	return f.await(name, func(k *kustomization) error {
-		return want(k.Status.Health != nil && k.Status.Health.Status == state && f.containsAll(k.Status.Health.Message, parts),
+		return testenv.Want(k.Status.Health != nil && k.Status.Health.Status == state && f.ContainsAll(k.Status.Health.Message, parts),
 			"health %s with %q, not %+v", state, parts, k.Status.Health)
 	})
 }
@@ -102,7 +103,7 @@ func (f *fixture) syncsAre(name string, wanted ...string) *kustomization {
 		for _, op := range k.Status.Syncs {
 			got = append(got, strings.TrimSpace(fmt.Sprintf("%s %s %s", op.Trigger, op.Result, op.Approver)))
 		}
-		return want(fmt.Sprint(got) == fmt.Sprint(wanted), "syncs %q, not %q", wanted, got)
+		return testenv.Want(fmt.Sprint(got) == fmt.Sprint(wanted), "syncs %q, not %q", wanted, got)
 	})
 }
 
@@ -110,11 +111,11 @@ func (f *fixture) syncsAre(name string, wanted ...string) *kustomization {
 func (f *fixture) auditLog(c *controlplane.Controller) []map[string]any {
 	f.Helper()
 	logged, err := os.ReadFile(c.LogFile())
-	f.must(err)
+	f.Must(err)
 	var records []map[string]any
 	for line := range strings.Lines(string(logged)) {
 		var record map[string]any
-		if json.Unmarshal([]byte(line), &record) == nil && record["logger"] == "audit" && record["namespace"] == f.ns {
+		if json.Unmarshal([]byte(line), &record) == nil && record["logger"] == "audit" && record["namespace"] == f.NS {
 			records = append(records, record)
 		}
 	}

@@ -28,7 +28,7 @@ func configMapEditor(subject string) string {
 
 func (f *fixture) tenant(name string) {
 	f.Helper()
-	f.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: ` + name + "}}\n" +
+	f.Apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: ` + name + "}}\n" +
 		configMapEditor(`{kind: ServiceAccount, name: `+name+`, namespace: "@ns@"}`))
 }
 
@@ -45,32 +45,32 @@ func TestEveryRequestIsMadeWithTheTenantsRights(t *testing.T) {
 	f.failing("app", kustomizev1.ReconciliationFailedReason, "system:serviceaccount:@ns@:tenant", "deployments")
 	revision = f.publish(files{"a.yaml": configMap("a", "2")})
 	f.failing("app", kustomizev1.PruneFailedReason, "forbidden")
-	f.exists("Deployment", "web")
+	f.Exists("Deployment", "web")
 
 	f.kustomize("app", "{prune: false, serviceAccountName: tenant, retryInterval: 1s, healthChecks: [{kind: Deployment, name: web}]}")
 	f.failing("app", meta.HealthCheckFailedReason, "forbidden")
-	f.rollOut("web", 1)
+	f.RollOut("web", 1)
 	f.passes(shared, "app", 2)
 	f.failing("app", meta.HealthCheckFailedReason, "forbidden")
 
 	f.kustomize("app", "serviceAccountName: tenant")
 	f.ready("app", revision)
-	f.remove("ServiceAccount", "tenant")
-	f.remove("Kustomization", "app")
-	f.goes("Kustomization", "app")
+	f.Remove("ServiceAccount", "tenant")
+	f.Remove("Kustomization", "app")
+	f.Goes("Kustomization", "app")
 	f.valueIs("a", "2")
 }
 
 // Covers Kustomization: spec.sourceRef.namespace
 func TestTheTenantFlags(t *testing.T) {
 	f := newFixture(t)
-	other := &fixture{T: t, ns: env.Namespace(t)}
-	borrowed := "{path: borrowed, sourceRef: {kind: GitRepository, name: repo, namespace: " + f.ns + "}}"
+	other := &fixture{Objects: env.Objects(t, env.Namespace(t))}
+	borrowed := "{path: borrowed, sourceRef: {kind: GitRepository, name: repo, namespace: " + f.NS + "}}"
 	revision := f.publish(files{
 		"borrowed/README": "", "app/a.yaml": configMap("a", "1"), "escalate/a.yaml": deployment("web", "x"),
 		"remote/kustomization.yaml": "resources: [" + f.server.URL + "/base.yaml]",
 	})
-	f.artifacts.Store("/base.yaml", []byte(f.expand(configMap("remote", "1"))))
+	f.artifacts.Store("/base.yaml", []byte(f.Expand(configMap("remote", "1"))))
 	other.kustomize("borrowed", borrowed)
 	other.ready("borrowed", revision)
 	f.kustomize("remote", "path: remote")
@@ -93,7 +93,7 @@ func TestTheTenantFlags(t *testing.T) {
 func TestACustomStageIsAppliedBeforeTheRestIsValidated(t *testing.T) {
 	f := newFixture(t)
 	// A tenant may bind only a Role that exists, even in a dry run.
-	f.apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: tenant}}` + "\n" + strings.Replace(
+	f.Apply(`{apiVersion: v1, kind: ServiceAccount, metadata: {name: tenant}}` + "\n" + strings.Replace(
 		configMapEditor(`{kind: ServiceAccount, name: tenant, namespace: "@ns@"}`),
 		"rules: [", "rules: [{apiGroups: [rbac.authorization.k8s.io], resources: [roles, rolebindings], verbs: [get, create, patch]}, ", 1))
 	revision := f.publish(files{"a.yaml": strings.ReplaceAll(configMapEditor("{kind: User, name: jo}"), "name: editor", "name: granted")})
@@ -109,12 +109,12 @@ func TestACustomStageIsAppliedBeforeTheRestIsValidated(t *testing.T) {
 func (f *fixture) kubeconfigSecret(key, path string, edit func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) {
 	f.Helper()
 	config, err := clientcmd.LoadFromFile(path)
-	f.must(err)
+	f.Must(err)
 	context := config.Contexts[config.CurrentContext]
 	edit(config.Clusters[context.Cluster], config.AuthInfos[context.AuthInfo])
 	content, err := clientcmd.Write(*config)
-	f.must(err)
-	f.apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: cluster}, stringData: {%s: %q}}`, key, content))
+	f.Must(err)
+	f.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Secret, metadata: {name: cluster}, stringData: {%s: %q}}`, key, content))
 }
 
 func unedited(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo) {}
@@ -126,23 +126,23 @@ func TestARemoteCluster(t *testing.T) {
 	remoteValue := func(name, value string) {
 		t.Helper()
 		testenv.Eventually(t, func() error {
-			got := field(f.findIn(remote, "ConfigMap", name), "data", "value")
-			return want(got == value, "remote %s to be %s, not %s", name, value, got)
+			got := testenv.Field(f.In(remote).Find("ConfigMap", name), "data", "value")
+			return testenv.Want(got == value, "remote %s to be %s, not %s", name, value, got)
 		})
 	}
 	edit := func() {
-		f.must(remote.Client.Patch(f.Context(), f.ref("ConfigMap", "a"), f.mergePatch("data: {value: hand}")))
+		f.Must(remote.Client.Patch(f.Context(), f.Ref("ConfigMap", "a"), f.MergePatch("data: {value: hand}")))
 	}
-	remote.MustApply(t, "", f.expand("{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}"))
+	remote.MustApply(t, "", f.Expand("{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@'}}"))
 	revision := f.publish(files{"a.yaml": configMap("a", "1") + configMap("b", "1")})
 	f.kustomize("app", "kubeConfig: {secretRef: {name: cluster}}")
 	f.failing("app", kustomizev1.ReconciliationFailedReason, "Secret '@ns@/cluster'", "not found")
-	f.apply(`{apiVersion: v1, kind: Secret, metadata: {name: cluster}, stringData: {value: ""}}`)
+	f.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: cluster}, stringData: {value: ""}}`)
 	f.failing("app", kustomizev1.ReconciliationFailedReason, "no kubeconfig under 'value' or 'value.yaml'")
 
 	f.kubeconfigSecret("value.yaml", remote.Kubeconfig, unedited)
 	f.ready("app", revision)
-	f.absent("ConfigMap", "a", "b")
+	f.Absent("ConfigMap", "a", "b")
 	edit()
 	remoteValue("a", "1")
 	revision = f.publish(files{"a.yaml": configMap("a", "2")})
@@ -154,16 +154,16 @@ func TestARemoteCluster(t *testing.T) {
 
 	// These credentials may not watch the whole cluster, so the interval takes over.
 	limited, err := remote.User("limited")
-	f.must(err)
-	remote.MustApply(t, f.ns, configMapEditor("{kind: User, name: limited}"))
+	f.Must(err)
+	remote.MustApply(t, f.NS, configMapEditor("{kind: User, name: limited}"))
 	f.kubeconfigSecret("limited", limited.Kubeconfig, unedited)
 	f.kustomize("app", "{kubeConfig: {secretRef: {name: cluster, key: limited}}, interval: 1s}")
 	f.syncIs("app", meta.Synced, "configmaps may not be watched", "every 1s")
 	edit()
 	remoteValue("a", "2")
 
-	f.remove("Kustomization", "app")
-	f.goes("Kustomization", "app")
+	f.Remove("Kustomization", "app")
+	f.Goes("Kustomization", "app")
 	remoteValue("a", "<nil>")
 }
 
@@ -172,7 +172,7 @@ func TestAKubeconfigReadsNoFileAndRunsNoProgram(t *testing.T) {
 	dir := t.TempDir()
 	ran := filepath.Join(dir, "ran")
 	save := func(name string, content []byte) string {
-		f.must(os.WriteFile(filepath.Join(dir, name), content, 0o600))
+		f.Must(os.WriteFile(filepath.Join(dir, name), content, 0o600))
 		return filepath.Join(dir, name)
 	}
 	revision := f.publish(files{"a.yaml": configMap("a", "1")})
@@ -203,7 +203,7 @@ func TestAKubeconfigReadsNoFileAndRunsNoProgram(t *testing.T) {
 		f.kustomize("app", "kubeConfig: {secretRef: {name: cluster, key: "+key+"}}")
 		f.failing("app", kustomizev1.ReconciliationFailedReason, c.cause)
 	}
-	f.absent("ConfigMap", "a")
+	f.Absent("ConfigMap", "a")
 	if _, err := os.Stat(ran); err == nil {
 		t.Fatal("the kubeconfig's program was run")
 	}

@@ -25,6 +25,14 @@ type Objects struct {
 	NS  string
 }
 
+// Objects returns the Objects of a namespace.
+func (e *Env) Objects(t *testing.T, namespace string) Objects { //nolint:thelper // It reports nothing.
+	return Objects{T: t, Env: e, NS: namespace}
+}
+
+// In returns the Objects of the same namespace in another cluster.
+func (o Objects) In(cluster *Env) Objects { return cluster.Objects(o.T, o.NS) }
+
 // Want returns nil if ok, and otherwise what was wanted, for Eventually.
 func Want(ok bool, format string, args ...any) error {
 	if ok {
@@ -81,9 +89,12 @@ func (o Objects) Apply(manifests string) {
 	o.Env.MustApply(o.T, o.NS, "---\n"+o.Expand(manifests))
 }
 
-// Ref returns an object with only its name. kind is a built-in one or Winch's, or else KIND.VERSION.GROUP.
+// Ref returns an object with only its name, which may be NAMESPACE/NAME. kind is a built-in one or Winch's, or else KIND.VERSION.GROUP.
 func (o Objects) Ref(kind, name string) *unstructured.Unstructured {
 	o.Helper()
+	if kind == "CustomResourceDefinition" {
+		kind += ".v1.apiextensions.k8s.io"
+	}
 	found, _ := schema.ParseKindArg(o.Expand(kind))
 	if found == nil {
 		scheme := o.Env.Client.Scheme()
@@ -97,8 +108,12 @@ func (o Objects) Ref(kind, name string) *unstructured.Unstructured {
 	}
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(*found)
-	object.SetNamespace(o.NS)
-	object.SetName(o.Expand(name))
+	namespace, name, qualified := strings.Cut(o.Expand(name), "/")
+	if !qualified {
+		namespace, name = o.NS, namespace
+	}
+	object.SetNamespace(namespace)
+	object.SetName(name)
 	return object
 }
 
@@ -149,7 +164,8 @@ func (o Objects) Becomes(kind, name, value string, path ...string) {
 	})
 }
 
-func (o Objects) mergePatch(body string) client.Patch {
+// MergePatch returns YAML as a JSON merge patch.
+func (o Objects) MergePatch(body string) client.Patch {
 	o.Helper()
 	patch, err := yaml.YAMLToJSON([]byte(o.Expand(body)))
 	o.Must(err)
@@ -159,13 +175,13 @@ func (o Objects) mergePatch(body string) client.Patch {
 // Patch merges YAML into an object, as the given field manager.
 func (o Objects) Patch(kind, name, manager, body string) {
 	o.Helper()
-	o.Must(o.Env.Client.Patch(o.Context(), o.Ref(kind, name), o.mergePatch(body), client.FieldOwner(manager)))
+	o.Must(o.Env.Client.Patch(o.Context(), o.Ref(kind, name), o.MergePatch(body), client.FieldOwner(manager)))
 }
 
 // SetStatus does what the object's controller would.
 func (o Objects) SetStatus(kind, name, status string) {
 	o.Helper()
-	o.Must(o.Env.Client.Status().Patch(o.Context(), o.Ref(kind, name), o.mergePatch("status: {"+status+"}")))
+	o.Must(o.Env.Client.Status().Patch(o.Context(), o.Ref(kind, name), o.MergePatch("status: {"+status+"}")))
 }
 
 // RollOut reports a Deployment of one replica as up to date.
