@@ -3,7 +3,6 @@ package site
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/http"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/winchcd/winch/dashboard/internal/assets"
 	"github.com/winchcd/winch/dashboard/internal/identity"
 	"github.com/winchcd/winch/dashboard/internal/service"
+	"github.com/winchcd/winch/internal/graceful"
 )
 
 const (
@@ -84,17 +84,5 @@ func Serve(ctx context.Context, listener net.Listener, handler http.Handler) err
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
-	ended := make(chan error, 1)
-	go func() { ended <- server.Serve(listener) }()
-	select {
-	case err := <-ended:
-		return err
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTime)
-	defer cancel()
-	if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
-		return err
-	}
-	return server.Close()
+	return graceful.Serve(ctx, server, listener, shutdownTime)
 }

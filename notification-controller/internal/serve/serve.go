@@ -3,7 +3,6 @@ package serve
 
 import (
 	"context"
-	"errors"
 	"net"
 	"net/http"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/winchcd/winch/internal/graceful"
 	"github.com/winchcd/winch/internal/manager"
 )
 
@@ -51,19 +51,7 @@ func (s Server) Add(ctx context.Context, mgr *manager.Manager) error {
 		ReadHeaderTimeout: headerTimeout, ReadTimeout: readTimeout, IdleTimeout: idleTimeout,
 	}
 	return mgr.Add(manager.OnEveryReplica(func(ctx context.Context) error {
-		failed := make(chan error, 1)
-		go func() { failed <- server.Serve(listener) }()
-		select {
-		case err := <-failed:
-			return err
-		case <-ctx.Done():
-		}
-		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
-		defer cancel()
-		if err := server.Shutdown(grace); !errors.Is(err, context.DeadlineExceeded) {
-			return err
-		}
-		return server.Close()
+		return graceful.Serve(ctx, server, listener, shutdownTimeout)
 	}))
 }
 
