@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -18,8 +17,6 @@ import (
 	"github.com/winchcd/winch/source-controller/internal/source"
 )
 
-const notYetDelay = 250 * time.Millisecond
-
 // Reconcile builds every output, then publishes them, and only then says so in status.
 // Appliers take observedGeneration and observedSourcesDigest to mean that the outputs are current.
 func (r *reconciler) Reconcile(ctx context.Context, p *pass) (lifecycle.Outcome, error) {
@@ -27,7 +24,7 @@ func (r *reconciler) Reconcile(ctx context.Context, p *pass) (lifecycle.Outcome,
 	changes, err := r.generate(ctx, p)
 	switch {
 	case errors.Is(err, source.ErrNotYet):
-		return lifecycle.Outcome{Postponed: true, RequeueAfter: notYetDelay}, nil
+		return lifecycle.Outcome{Postponed: true, RequeueAfter: source.NotYetDelay}, nil
 	case lifecycle.Superseded(err) || ctx.Err() != nil:
 		return lifecycle.Outcome{}, err
 	case err != nil:

@@ -39,7 +39,7 @@ func readSpec(spec *sourcev1.GitRepositorySpec) (s settings, err error) {
 		return s, source.FetchStall(sourcev1.GitOperationFailedReason, fmt.Errorf("spec.ref: %w", err))
 	}
 	if mode := verificationMode(spec.Verification); checksTag(mode) && !s.ref.SelectsTag() {
-		return s, verificationFault(lifecycle.Stall(sourcev1.InvalidVerificationModeReason,
+		return s, source.VerificationFault(lifecycle.Stall(sourcev1.InvalidVerificationModeReason,
 			fmt.Errorf("spec.verify.mode %s needs a spec.ref that selects a tag", mode)))
 	}
 	if s.selection, err = readSelection(spec); err != nil {
@@ -49,8 +49,7 @@ func readSpec(spec *sourcev1.GitRepositorySpec) (s settings, err error) {
 		from, fromErr := tree.CleanPath(include.FromPath)
 		to, toErr := tree.CleanPath(cmp.Or(include.ToPath, include.Repository.Name))
 		if err := cmp.Or(fromErr, toErr); err != nil {
-			return s, source.Fault(sourcev1.IncludeUnavailableCondition,
-				lifecycle.Stall(meta.FailedReason, fmt.Errorf("spec.include[%d]: %w", i, err)))
+			return s, includeFault(lifecycle.Stall(meta.FailedReason, fmt.Errorf("spec.include[%d]: %w", i, err)))
 		}
 		s.copies = append(s.copies, copyPaths{from, to})
 	}

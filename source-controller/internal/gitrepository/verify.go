@@ -41,12 +41,13 @@ func readVerifier(verification *sourcev1.GitVerification, secrets connect.Secret
 		return v, nil
 	}
 	v.mode = verificationMode(verification)
-	if v.keyData, err = secrets(verification.SecretRef.Name); err == nil {
-		v.keys, err = git.ReadKeyring(v.keyData)
-	}
+	v.keys, err = source.ReadTrusted(secrets, sourcev1.VerificationErrorReason, "secretRef", &verification.SecretRef,
+		func(data map[string][]byte) (*git.Keyring, error) {
+			v.keyData = data
+			return git.ReadKeyring(data)
+		})
 	if err != nil {
-		return v, verificationFault(lifecycle.Fail(sourcev1.VerificationErrorReason,
-			fmt.Errorf("spec.verify.secretRef '%s': %w", verification.SecretRef.Name, err)))
+		return v, source.VerificationFault(err)
 	}
 	return v, nil
 }
@@ -62,21 +63,19 @@ func (v verifier) verify(snapshot *git.Snapshot) (string, error) {
 	if checksTag(v.mode) {
 		key, err := snapshot.VerifyTag(v.keys)
 		if errors.Is(err, git.ErrUnsigned) {
-			return "", verificationFault(lifecycle.Fail(sourcev1.InvalidGitObjectReason, err))
+			return "", source.VerificationFault(lifecycle.Fail(sourcev1.InvalidGitObjectReason, err))
 		}
 		if err != nil {
-			return "", verificationFault(lifecycle.Fail(sourcev1.InvalidTagSignatureReason, err))
+			return "", source.VerificationFault(lifecycle.Fail(sourcev1.InvalidTagSignatureReason, err))
 		}
 		checked = append(checked, fmt.Sprintf("verified the signature of tag '%s' by key '%s'", snapshot.Revision(), key))
 	}
 	if v.mode == sourcev1.VerifyHEAD || v.mode == sourcev1.VerifyTagAndHEAD {
 		key, err := snapshot.VerifyCommit(v.keys)
 		if err != nil {
-			return "", verificationFault(lifecycle.Fail(sourcev1.InvalidCommitSignatureReason, err))
+			return "", source.VerificationFault(lifecycle.Fail(sourcev1.InvalidCommitSignatureReason, err))
 		}
 		checked = append(checked, fmt.Sprintf("verified the signature of commit '%s' by key '%s'", snapshot.Commit(), key))
 	}
 	return strings.Join(checked, "; "), nil
 }
-
-func verificationFault(err error) error { return source.Fault(sourcev1.SourceVerifiedCondition, err) }

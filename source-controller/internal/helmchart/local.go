@@ -90,7 +90,7 @@ func (b *build) localFault(err error) error {
 	err = fmt.Errorf("chart '%s' of the %s '%s': %w", b.chart.Spec.Chart, b.chart.Spec.SourceRef.Kind, b.from.GetName(), err)
 	switch {
 	case errors.As(err, new(*charts.DependencyError)):
-		return dependencyFault(err)
+		return buildFault(lifecycle.FailOrRetry(sourcev1.DependencyBuildErrorReason, err))
 	case errors.Is(err, charts.ErrNotFound):
 		return invalidReference(err)
 	}

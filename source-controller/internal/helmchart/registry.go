@@ -105,7 +105,7 @@ func (b *build) readVerifier(ctx context.Context) (source.Verifier, error) {
 		return source.Verifier{}, nil
 	}
 	if err := support.VerifiedChartSource(b.from); err != nil {
-		return source.Verifier{}, source.Fault(sourcev1.SourceVerifiedCondition, err)
+		return source.Verifier{}, source.VerificationFault(err)
 	}
 	route, err := helmrepository.ReadRoute(&b.from.(*sourcev1.HelmRepository).Spec, b.secrets(ctx))
 	if err != nil {

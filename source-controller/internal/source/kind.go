@@ -73,9 +73,12 @@ type Content struct {
 	Write func(io.Writer) error
 }
 
-// ErrNotYet from Resolve means that another pass in this process must end
-// first. The object's pass is repeated shortly, and its status left as it is.
+// ErrNotYet from Resolve or Fetch has the pass repeated after NotYetDelay, and leaves
+// the status as it is. As a rule, another pass in this process must end first.
 var ErrNotYet = errors.New("another source must be stored first")
+
+// NotYetDelay is the pause after ErrNotYet.
+const NotYetDelay = 250 * time.Millisecond
 
 // fault is a failure, and the condition that reports it besides Ready.
 type fault struct {
@@ -102,6 +105,9 @@ func FetchStall(reason string, err error) error {
 func BuildFault(err error) error {
 	return Fault(sourcev1.BuildFailedCondition, lifecycle.Fail(meta.FailedReason, err))
 }
+
+// VerificationFault reports in SourceVerified an error from lifecycle.Fail or its like.
+func VerificationFault(err error) error { return Fault(sourcev1.SourceVerifiedCondition, err) }
 
 // TimeoutOf returns the value of a spec.timeout, which may be unset.
 func TimeoutOf(timeout *metav1.Duration) time.Duration {

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -20,8 +19,6 @@ import (
 	"github.com/winchcd/winch/internal/lifecycle"
 	"github.com/winchcd/winch/source-controller/internal/storage"
 )
-
-const notYetDelay = 250 * time.Millisecond
 
 // faultConditions are present only while their fault lasts.
 var faultConditions = []string{
@@ -46,7 +43,7 @@ func (h *handler[T]) Reconcile(ctx context.Context, pass *lifecycle.Pass[T]) (li
 	}
 	outcome, err := h.obtain(ctx, pass)
 	if errors.Is(err, ErrNotYet) {
-		return lifecycle.Outcome{Postponed: true, RequeueAfter: notYetDelay}, nil
+		return lifecycle.Outcome{Postponed: true, RequeueAfter: NotYetDelay}, nil
 	}
 	if err != nil {
 		h.reportFault(pass, err)

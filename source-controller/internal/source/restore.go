@@ -82,7 +82,7 @@ func (r *restorer) work(ctx context.Context, ref meta.ArtifactReference, priorit
 		delete(r.failures, ref)
 		r.queue.Forget(ref)
 	case errors.Is(err, ErrNotYet):
-		r.queue.AddWithOpts(priorityqueue.AddOpts{After: notYetDelay, Priority: &priority}, ref)
+		r.queue.AddWithOpts(priorityqueue.AddOpts{After: NotYetDelay, Priority: &priority}, ref)
 	default:
 		// Messages differ between attempts, by a port for example, so only a new reason is news.
 		reason := lifecycle.AsFailure(err).Reason

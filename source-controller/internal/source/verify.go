@@ -57,7 +57,7 @@ func (s *Signatures) Prepare() (err error) {
 
 // Verification is what an object asks of its artifact's signatures.
 type Verification struct {
-	// Spec is spec.verify, which may be nil.
+	// Spec is spec.verify, which must be set.
 	Spec        *sourcev1.OCIVerification
 	TrustedRoot *meta.LocalObjectReference
 	// Route is the one to the registry. The public trust root is fetched by it too.
@@ -77,15 +77,12 @@ type Verifier struct {
 
 // Verifier reads spec.verify and its Secrets. Its errors are faults, ready to be returned from Resolve.
 func (s *Signatures) Verifier(secrets connect.Secrets, asked Verification) (v Verifier, err error) {
-	if asked.Spec == nil {
-		return v, nil
-	}
 	v = Verifier{asked: asked, limit: s.limit}
 	err = support.Verification(asked.Spec)
 	switch spec := asked.Spec; {
 	case err != nil:
 	case spec.SecretRef != nil:
-		v.policy, err = readTrusted(secrets, asked.Reason, "secretRef", spec.SecretRef, signature.ReadKeys)
+		v.policy, err = ReadTrusted(secrets, asked.Reason, "secretRef", spec.SecretRef, signature.ReadKeys)
 		if len(spec.MatchOIDCIdentity) > 0 || asked.TrustedRoot != nil {
 			v.remark = "; the settings for keyless signatures have no effect beside spec.verify.secretRef"
 		}
@@ -96,7 +93,7 @@ func (s *Signatures) Verifier(secrets connect.Secrets, asked Verification) (v Ve
 		}
 	}
 	if err != nil {
-		return Verifier{}, Fault(sourcev1.SourceVerifiedCondition, err)
+		return Verifier{}, VerificationFault(err)
 	}
 	return v, nil
 }
@@ -118,11 +115,12 @@ func (s *Signatures) keyless(secrets connect.Secrets, asked Verification) (polic
 		policy.Trust = s.mirror.Trust(asked.Route)
 		return policy, nil
 	}
-	policy.Trust, err = readTrusted(secrets, asked.Reason, "trustedRootSecretRef", asked.TrustedRoot, signature.ReadTrust)
+	policy.Trust, err = ReadTrusted(secrets, asked.Reason, "trustedRootSecretRef", asked.TrustedRoot, signature.ReadTrust)
 	return policy, err
 }
 
-func readTrusted[T any](secrets connect.Secrets, reason, field string, ref *meta.LocalObjectReference, parse func(map[string][]byte) (T, error)) (value T, err error) {
+// ReadTrusted parses the Secret that a field of spec.verify names. Its error is for VerificationFault.
+func ReadTrusted[T any](secrets connect.Secrets, reason, field string, ref *meta.LocalObjectReference, parse func(map[string][]byte) (T, error)) (value T, err error) {
 	data, err := secrets(ref.Name)
 	if err == nil {
 		value, err = parse(data)
@@ -153,7 +151,7 @@ func (v Verifier) Verify(ctx context.Context, repository *registry.Client, diges
 	}
 	if err != nil {
 		err = fmt.Errorf("verifying '%s@%s': %w", repository.Repository(), digest, err)
-		return "", Fault(sourcev1.SourceVerifiedCondition, lifecycle.FailOrRetry(v.asked.Reason, err))
+		return "", VerificationFault(lifecycle.FailOrRetry(v.asked.Reason, err))
 	}
 	return fmt.Sprintf("verified the signature of '%s' by %s%s", digest, signer, v.remark), nil
 }
