@@ -7,7 +7,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
@@ -75,15 +74,7 @@ func (r *reconciler) chainedTo(ctx context.Context, before, after client.Object)
 }
 
 func (r *reconciler) keys(ctx context.Context, filter client.ListOption) []types.NamespacedName {
-	found, err := r.generators(ctx, filter)
-	if err != nil {
-		log.FromContext(ctx).Error(err, "Could not find the ArtifactGenerators that a change affects")
-	}
-	var keys []types.NamespacedName
-	for i := range found {
-		keys = append(keys, client.ObjectKeyFromObject(&found[i]))
-	}
-	return keys
+	return r.Affected(ctx, &generatorv1.ArtifactGeneratorList{}, filter)
 }
 
 // generators lists from the cache. The results must not be modified.

@@ -10,7 +10,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
@@ -32,22 +31,10 @@ func (k *kind) watchIncludes(ctx context.Context, controller *lifecycle.Controll
 	}
 	return controller.Watch(&sourcev1.GitRepository{}, func(ctx context.Context, before, after client.Object) []types.NamespacedName {
 		if changed := source.Changed(before, after); changed != nil {
-			return k.includers(ctx, changed)
+			return k.Affected(ctx, &sourcev1.GitRepositoryList{}, client.InNamespace(changed.GetNamespace()), client.MatchingFields{includeIndex: changed.GetName()})
 		}
 		return nil
 	})
-}
-
-func (k *kind) includers(ctx context.Context, repo sourcev1.Source) []types.NamespacedName {
-	var list sourcev1.GitRepositoryList
-	if err := k.GetCache().List(ctx, &list, client.InNamespace(repo.GetNamespace()), client.MatchingFields{includeIndex: repo.GetName()}); err != nil {
-		log.FromContext(ctx).Error(err, "Could not find the GitRepositories that include a changed one")
-	}
-	var keys []types.NamespacedName
-	for i := range list.Items {
-		keys = append(keys, client.ObjectKeyFromObject(&list.Items[i]))
-	}
-	return keys
 }
 
 func includedNames(repo *sourcev1.GitRepository) []string {

@@ -36,11 +36,7 @@ func New(mgr *manager.Manager) (*Index, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The cache covers all namespaces unless the controller is confined to its own.
-	namespace := mgr.Namespace
-	if mgr.ReaderFor("") == mgr.GetCache() {
-		namespace = ""
-	}
+	namespace := mgr.WatchedNamespace()
 	index := &Index{onNamed: map[string]func(meta.ArtifactReference){}, counts: map[storage.Owner]map[meta.ArtifactReference]int{}}
 	for _, kind := range appliers {
 		w := &watcher{index: index, kind: kind, api: api.Resource(kind.GroupVersionResource).Namespace(namespace), definitions: names.Resource(definitions)}

@@ -47,10 +47,9 @@ type keeper struct {
 func (r *Runtime) Keep(ctx context.Context, kind string, producer Producer, wake func(types.NamespacedName)) error {
 	k := keeper{Runtime: r, folder: kind, producer: producer}
 	if r.producers == nil {
-		r.producers = map[string]Producer{}
+		r.producers, r.wakers = map[string]Producer{}, map[string]func(types.NamespacedName){}
 	}
-	r.producers[kind] = producer
-	r.OnWake(kind, wake)
+	r.producers[kind], r.wakers[kind] = producer, wake
 	restorer := newRestorer(k)
 	r.Storage.OnMissing(kind, func(owner storage.Owner, path, digest string) {
 		// A consumer that is refused the current artifact need not wait for the next poll.
