@@ -125,12 +125,12 @@ func (l *Look) isCurrent(fresh, onTop *Proposal) (bool, error) {
 
 // isFree reports whether the checkout has every commit of the push branch. With exceptOwn, it need not have the automation's.
 func (l *Look) isFree(ctx context.Context, checkout, tip *git.Snapshot, exceptOwn bool) (free bool, err error) {
-	limits, start := git.Limits(l.limits), tip.Commit()
+	start := tip.Commit()
 	if exceptOwn {
-		start, err = l.remote.Beneath(ctx, tip, l.settings.automation.Spec.Git.Commit.Author.Email, limits)
+		start, err = l.remote.Beneath(ctx, tip, l.settings.automation.Spec.Git.Commit.Author.Email, l.limits)
 	}
 	if err == nil {
-		free, err = l.remote.Contains(ctx, checkout.Commit(), start, limits)
+		free, err = l.remote.Contains(ctx, checkout.Commit(), start, l.limits)
 	}
 	if errors.Is(err, git.ErrTooLarge) || errors.Is(err, git.ErrTooManyFiles) {
 		return false, nil
@@ -148,7 +148,7 @@ func (l *Look) examineTip(ctx context.Context, policies imageupdate.Policies) (*
 
 // examine returns a proposal to change nothing beside its error, if it could fetch the files and not plan on them.
 func (l *Look) examine(ctx context.Context, target git.Target, policies imageupdate.Policies) (*Proposal, error) {
-	snapshot, err := l.remote.Fetch(ctx, target, git.Limits(l.limits))
+	snapshot, err := l.remote.Fetch(ctx, target, l.limits)
 	if err != nil {
 		return nil, l.fault(err)
 	}
@@ -165,24 +165,19 @@ func (l *Look) examine(ctx context.Context, target git.Target, policies imageupd
 	return p, nil
 }
 
-// Message renders the commit message. Its failure is retried, since it may depend on what changed.
+// Message renders the commit message. Unless it uses a removed field, a failure is retried, since it may depend on what changed.
 func (s *Settings) Message(ctx context.Context, update *imageupdate.Update) (string, error) {
 	message, err := s.Template.Message(ctx, client.ObjectKeyFromObject(s.automation), s.automation.Spec.Git.Commit.MessageTemplateValues, update)
-	if fault := templateFault(err); err == nil || errors.Is(err, imageupdate.ErrRemovedField) {
-		return message, fault
+	if err == nil || errors.Is(err, imageupdate.ErrRemovedField) {
+		return message, templateFault(err)
 	}
 	return "", lifecycle.Fail(imagev1.InvalidTemplateReason, fmt.Errorf("spec.git.commit.messageTemplate: %w", err))
 }
 
 // fault keeps nil.
 func (l *Look) fault(err error) error {
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
-	case errors.Is(err, git.ErrTooLarge):
-		err = l.limits.TooLarge()
-	case errors.Is(err, git.ErrTooManyFiles):
-		err = l.limits.TooManyFiles()
 	}
-	return lifecycle.FailOrRetry(sourcev1.GitOperationFailedReason, err)
+	return lifecycle.FailOrRetry(sourcev1.GitOperationFailedReason, git.NameLimit(err, l.limits))
 }

@@ -8,11 +8,9 @@ import (
 	"path/filepath"
 
 	"github.com/winchcd/winch/internal/artifact"
+	"github.com/winchcd/winch/internal/bounds"
 	"github.com/winchcd/winch/internal/git"
 )
-
-// mostCopied is a source's default limit, which a few links to folders can pass.
-var mostCopied = git.Limits{Size: 1 << 30, Files: 200_000}
 
 // SnapshotWhole is Snapshot for an Application: no ignore rule applies, and a link stands for what it leads to, if Git would commit that.
 func SnapshotWhole(ctx context.Context, root string) (*artifact.Artifact, error) {
@@ -39,7 +37,8 @@ func SnapshotWhole(ctx context.Context, root string) (*artifact.Artifact, error)
 		}
 		targets[link] = filepath.ToSlash(target)
 	}
-	all, err := git.CopyLinks(ctx, files, targets, mostCopied)
+	// A few links to folders can make more than a source may hold.
+	all, err := git.CopyLinks(ctx, files, targets, bounds.Default)
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func (u *upstream) Revision() string { return u.target.Revision() }
 
 func (u *upstream) Fetch(ctx context.Context) (source.Content, error) {
 	var err error
-	if u.snapshot, err = u.kind.objects.Fetch(ctx, u.remote, string(u.repo.UID), u.target, git.Limits(u.kind.Limits)); err != nil {
+	if u.snapshot, err = u.kind.objects.Fetch(ctx, u.remote, string(u.repo.UID), u.target, u.kind.Limits); err != nil {
 		return source.Content{}, u.kind.gitFault(err)
 	}
 	// Nothing that the commit says, such as where its submodules are, is acted on before this.

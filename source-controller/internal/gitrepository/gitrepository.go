@@ -107,17 +107,9 @@ func (k *kind) resolve(ctx context.Context, repo *sourcev1.GitRepository, refs *
 
 // gitFault classifies an error from the remote.
 func (k *kind) gitFault(err error) error {
-	reason, withHistory := sourcev1.GitOperationFailedReason, errors.Is(err, git.ErrWithHistory)
-	switch {
-	case errors.Is(err, git.ErrAuthentication):
+	reason := sourcev1.GitOperationFailedReason
+	if errors.Is(err, git.ErrAuthentication) {
 		reason = sourcev1.AuthenticationFailedReason
-	case errors.Is(err, git.ErrTooLarge):
-		err = k.Limits.TooLarge()
-	case errors.Is(err, git.ErrTooManyFiles):
-		err = k.Limits.TooManyFiles()
 	}
-	if withHistory {
-		err = fmt.Errorf("%w: %w", err, git.ErrWithHistory)
-	}
-	return source.FetchFault(reason, err)
+	return source.FetchFault(reason, git.NameLimit(err, k.Limits))
 }
