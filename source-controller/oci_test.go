@@ -129,7 +129,7 @@ func TestOCILayers(t *testing.T) {
 
 	provenance := registryserver.Layer{MediaType: "application/vnd.cncf.helm.chart.provenance.v1.prov", Content: []byte("signature")}
 	second.MediaType = registry.HelmChartType
-	f.push("signed", "latest", registryserver.Artifact{ConfigType: registry.HelmConfigType, Layers: []registryserver.Layer{provenance, second}})
+	f.push("signed", "latest", registryserver.Artifact{ConfigType: "application/vnd.cncf.helm.config.v1+json", Layers: []registryserver.Layer{provenance, second}})
 	f.follow("signed", "").ready().wantFiles(kept)
 }
 

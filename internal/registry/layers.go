@@ -16,7 +16,6 @@ import (
 const (
 	FluxConfigType  = "application/vnd.cncf.flux.config.v1+json"
 	FluxContentType = "application/vnd.cncf.flux.content.v1.tar+gzip"
-	HelmConfigType  = "application/vnd.cncf.helm.config.v1+json"
 	HelmChartType   = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 )
 

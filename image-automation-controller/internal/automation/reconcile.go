@@ -21,7 +21,7 @@ import (
 	"github.com/winchcd/winch/internal/lifecycle"
 )
 
-// attempts is how many times one pass starts again because someone else pushed first.
+// attempts is the most tries in one pass, while someone else keeps pushing first.
 const attempts = 5
 
 func (h *handler) Reconcile(ctx context.Context, pass *pass) (lifecycle.Outcome, error) {

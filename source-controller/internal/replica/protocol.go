@@ -107,7 +107,8 @@ func (r *replica) ask(ctx context.Context, base string, q question) (a answer, e
 	if err := download(request, silence, maxAnswer, &body); err != nil {
 		return a, err
 	}
-	return a, unseal(key, body.Bytes(), sealed, &a)
+	err = unseal(key, body.Bytes(), sealed, &a)
+	return a, err
 }
 
 func (r *replica) serveJournal(w http.ResponseWriter, request *http.Request) {
