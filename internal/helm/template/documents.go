@@ -1,9 +1,7 @@
 package template
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +10,8 @@ import (
 	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/releaseutil"
 	"sigs.k8s.io/yaml"
+
+	"github.com/winchcd/winch/internal/render/jsonyaml"
 )
 
 // document is one YAML document of a template's output.
@@ -104,14 +104,7 @@ func parseYAML(content string) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseJSON(encoded)
-}
-
-func parseJSON(encoded []byte) (value any, err error) {
-	decoder := json.NewDecoder(bytes.NewReader(encoded))
-	decoder.UseNumber()
-	err = decoder.Decode(&value)
-	return value, err
+	return jsonyaml.Decode[any](encoded)
 }
 
 func isList(fields map[string]any) bool {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/winchcd/winch/internal/artifact"
 	"github.com/winchcd/winch/internal/render"
+	"github.com/winchcd/winch/internal/render/jsonyaml"
 	"github.com/winchcd/winch/internal/testenv"
 )
 
@@ -100,7 +101,7 @@ func decode(t testing.TB, manifest string) []map[string]any {
 			return objects
 		}
 		must(t, err)
-		if value, _ := parseJSON(raw); value != nil {
+		if value, _ := jsonyaml.Decode[any](raw); value != nil {
 			objects = append(objects, asTable(value))
 		}
 	}

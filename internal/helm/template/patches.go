@@ -9,10 +9,11 @@ import (
 	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
-	"sigs.k8s.io/kustomize/kyaml/resid"
 	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/render/build"
+	"github.com/winchcd/winch/internal/render/jsonyaml"
 )
 
 // distribute gives a patch to the batches that it is for. As a file, it is named and not quoted in errors.
@@ -41,7 +42,7 @@ func distribute(position int, patch meta.Patch, batches []*batch, shelter *shelt
 		for _, b := range takers {
 			file := fmt.Sprintf("patch-%d-%d.yaml", position, n)
 			b.files[file] = encoded
-			b.patches = append(b.patches, types.Patch{Path: file, Target: selector(patch.Target)})
+			b.patches = append(b.patches, types.Patch{Path: file, Target: build.Selector(patch.Target)})
 		}
 	}
 	return nil
@@ -96,7 +97,7 @@ func fromNode(node *kyaml.Node) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseJSON(encoded)
+	return jsonyaml.Decode[any](encoded)
 }
 
 // keepAsText keeps dates and keys as they are spelled.
@@ -109,18 +110,5 @@ func keepAsText(node *kyaml.Node) {
 			child.Tag = kyaml.NodeTagString
 		}
 		keepAsText(child)
-	}
-}
-
-func selector(target *meta.Selector) *types.Selector {
-	if target == nil {
-		return nil
-	}
-	return &types.Selector{
-		ResId: resid.ResId{
-			Gvk:  resid.Gvk{Group: target.Group, Version: target.Version, Kind: target.Kind},
-			Name: target.Name, Namespace: target.Namespace,
-		},
-		AnnotationSelector: target.AnnotationSelector, LabelSelector: target.LabelSelector,
 	}
 }

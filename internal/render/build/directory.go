@@ -245,9 +245,7 @@ func (d *directory) decodeYAML(content []byte) ([]document, error) {
 			// The parser's message quotes the value.
 			return documents, fmt.Errorf("%sthe document has a key or value that JSON cannot hold, such as a {{ template }} without quotes", next.where)
 		}
-		values := json.NewDecoder(bytes.NewReader(encoded))
-		values.UseNumber()
-		if err := values.Decode(&next.value); err != nil {
+		if next.value, err = jsonyaml.Decode[any](encoded); err != nil {
 			return documents, err
 		}
 		if next.value != nil {

@@ -37,7 +37,7 @@ func (f *files) edit(k *types.Kustomization, dir string, edits *argov1.Kustomize
 		}
 		added := types.Patch{Patch: patch.Patch, Path: patch.Path}
 		if t := patch.Target; t != nil {
-			added.Target = selector(&meta.Selector{
+			added.Target = Selector(&meta.Selector{
 				Group: t.Group, Version: t.Version, Kind: t.Kind, Name: t.Name, Namespace: t.Namespace,
 				LabelSelector: t.LabelSelector, AnnotationSelector: t.AnnotationSelector,
 			})

@@ -146,7 +146,7 @@ func (f *files) mergeOverlay(k *types.Kustomization, dir string) error {
 		if err := f.notePatch("", fmt.Sprintf("spec.patches[%d]", i), patch.Patch); err != nil {
 			return err
 		}
-		k.Patches = append(k.Patches, types.Patch{Patch: patch.Patch, Target: selector(patch.Target)})
+		k.Patches = append(k.Patches, types.Patch{Patch: patch.Patch, Target: Selector(patch.Target)})
 	}
 	for _, image := range overlay.Images {
 		k.Images = mergeImage(k.Images, image)
@@ -178,7 +178,8 @@ func (f *files) componentExists(dir, component string) (bool, error) {
 	return kind != artifact.Missing, err
 }
 
-func selector(s *meta.Selector) *types.Selector {
+// Selector puts a patch's target in Kustomize's terms. It takes nil for none.
+func Selector(s *meta.Selector) *types.Selector {
 	if s == nil {
 		return nil
 	}

@@ -172,11 +172,9 @@ func (f *files) noteObject(file string, object *yaml.Node) error {
 		f.origins[kind+"/"+name] = file
 	}
 	if f.duplicateKey == nil {
-		walk(object, func(n *yaml.Node, _ bool) {
-			if keys := repeatedKeys(n); len(keys) > 0 && f.duplicateKey == nil {
-				f.duplicateKey = fmt.Errorf("%s: line %d: key %q is given twice", f.display(file), keys[0].Line, keys[0].Value)
-			}
-		})
+		if key := firstRepeatedKey(object); key != nil {
+			f.duplicateKey = fmt.Errorf("%s: line %d: key %q is given twice", f.display(file), key.Line, key.Value)
+		}
 	}
 	// Kustomize takes time quadratic in the objects, so they are counted on the way in.
 	if f.objects++; f.objects > f.job.MaxObjects {

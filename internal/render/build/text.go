@@ -225,21 +225,6 @@ func scalar(n *yaml.Node, key string) string {
 	return ""
 }
 
-// walk visits a node and all below it, without following aliases.
-func walk(n *yaml.Node, visit func(n *yaml.Node, isKey bool)) {
-	if n == nil {
-		return
-	}
-	visit(n, false)
-	for i, child := range n.Content {
-		if n.Kind == yaml.MappingNode && i%2 == 0 {
-			visit(child, true)
-		} else {
-			walk(child, visit)
-		}
-	}
-}
-
 // repeatedKeys returns the keys of a mapping that an earlier one already spelled.
 func repeatedKeys(n *yaml.Node) []*yaml.Node {
 	if n.Kind != yaml.MappingNode {
@@ -255,4 +240,17 @@ func repeatedKeys(n *yaml.Node) []*yaml.Node {
 		seen[key.Value] = true
 	}
 	return repeated
+}
+
+// firstRepeatedKey searches a node and all below it, without following aliases. It returns nil if there is none.
+func firstRepeatedKey(n *yaml.Node) *yaml.Node {
+	if keys := repeatedKeys(n); len(keys) > 0 {
+		return keys[0]
+	}
+	for _, child := range n.Content {
+		if key := firstRepeatedKey(child); key != nil {
+			return key
+		}
+	}
+	return nil
 }

@@ -12,14 +12,12 @@ import (
 
 // toManifest finds the objects in a program's JSON result.
 func toManifest(result string) ([]byte, error) {
-	decoder := json.NewDecoder(strings.NewReader(result))
-	decoder.UseNumber()
-	var value any
-	if err := decoder.Decode(&value); err != nil {
+	value, err := jsonyaml.Decode[any]([]byte(result))
+	if err != nil {
 		return nil, err
 	}
 	var m manifest
-	err := m.collect(value, "output")
+	err = m.collect(value, "output")
 	return m.text, err
 }
 

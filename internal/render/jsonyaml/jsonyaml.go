@@ -4,6 +4,7 @@ package jsonyaml
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"unicode/utf8"
 
@@ -14,6 +15,14 @@ import (
 // Convert writes a JSON value as block-style YAML.
 func Convert(value []byte) ([]byte, error) {
 	return yaml.JSONToYAML(Escape(value))
+}
+
+// Decode parses a JSON value, keeping numbers as they are written.
+func Decode[T any](encoded []byte) (value T, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(encoded))
+	decoder.UseNumber()
+	err = decoder.Decode(&value)
+	return value, err
 }
 
 // Next returns a stream's next document as the JSON that Helm and kubectl make of it, or io.EOF.
