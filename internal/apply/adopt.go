@@ -139,7 +139,7 @@ func (a *Applier) inheritFields(ctx context.Context, s *step, current *unstructu
 				// Whatever got in between has not been compared.
 				s.raced = true
 			}
-			return result, WithoutDiff(err)
+			return result, err
 		}
 		var readErr error
 		if current, readErr = a.get(ctx, s.object); current == nil || a.Policy.OwnerOf(current) != a.Policy.Owner {

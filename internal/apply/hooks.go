@@ -74,7 +74,7 @@ func (a *Applier) startHook(ctx context.Context, o *object, earlier *unstructure
 		}
 	}
 	// A Job or Pod runs only by being created.
-	runsOnce := (o.ID.Group == "batch" && o.ID.Kind == "Job") || (o.ID.Group == "" && o.ID.Kind == "Pod")
+	runsOnce := health.Completes(o.ID.GroupKind())
 	replaceable := earlier != nil && a.mayDeleteHook(ctx, o.ID, earlier) && (runsOnce || a.Policy.IsHook(earlier))
 	if earlier != nil && (runsOnce || (o.Hook.DeleteBeforeCreation && replaceable)) {
 		if !replaceable && a.Policy.IsHook(earlier) && a.heldByOther(earlier) {

@@ -88,8 +88,9 @@ func (a *Applier) takeOver(ctx context.Context, s *step) (*unstructured.Unstruct
 	if err != nil {
 		return nil, err
 	}
-	return s.resource.In(a.client, s.ID.Namespace).Patch(ctx, s.ID.Name, types.JSONPatchType, patch,
+	result, err := s.resource.In(a.client, s.ID.Namespace).Patch(ctx, s.ID.Name, types.JSONPatchType, patch,
 		metav1.PatchOptions{FieldManager: a.Policy.FieldManager})
+	return result, WithoutDiff(err)
 }
 
 func (a *Applier) deleteAndWait(ctx context.Context, s *step) error {

@@ -48,7 +48,7 @@ type Entry struct {
 // of one's live Secret may stand in another.
 func (m *Masker) Entries(changes []Change) ([]Entry, error) {
 	for _, change := range changes {
-		if isSecret(change.ID) {
+		if change.ID.IsSecret() {
 			m.Learn(change.Live)
 			m.Learn(change.Desired)
 		}

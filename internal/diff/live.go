@@ -38,8 +38,7 @@ var stockKeys = []string{"nodeName", "pod-template-hash", "controller-revision-h
 // A pod keeps the values of the render that it came from, long after those have been rotated. So where there
 // are secret inputs, what an owner made shows only the values that the owner shows too.
 func (m *Masker) Live(object *unstructured.Unstructured, owner *Live, suspect bool) *Live {
-	kind := object.GroupVersionKind()
-	id := inventory.ID{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+	id := inventory.IDOf(object)
 	body := maps.Clone(object.Object)
 	if metadata, found := body["metadata"].(Object); found {
 		metadata = maps.Clone(metadata)

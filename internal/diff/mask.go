@@ -58,7 +58,7 @@ func (m *Masker) begin(id inventory.ID, live, desired Object) (*masking, field) 
 	root := field{live: orNil(live), desired: orNil(desired), rendered: orNil(m.from.Desired.Objects[id]), applied: orNil(m.from.Applied.Objects[id])}
 	w := &masking{
 		Masker: m, id: id, compared: live != nil && desired != nil, rendered: map[string]bool{},
-		confidential: isSecret(id) || m.holdsSecret([]any{root.live, root.desired, root.rendered, root.applied}),
+		confidential: id.IsSecret() || m.holdsSecret([]any{root.live, root.desired, root.rendered, root.applied}),
 		unexplained:  m.from.SecretInputs && (!m.from.Exact || root.applied == nil),
 	}
 	eachLeaf([]any{root.rendered, root.applied}, func(text string) { w.rendered[text] = true })
@@ -168,7 +168,7 @@ func (w *masking) walkMap(f field) (live, desired any) {
 func (w *masking) isSecretPlace(f field) bool {
 	switch {
 	case len(f.path) == 1:
-		return isSecret(w.id) && (f.path[0] == "data" || f.path[0] == "stringData")
+		return w.id.IsSecret() && (f.path[0] == "data" || f.path[0] == "stringData")
 	case len(f.path) != 3 || f.path[0] != "metadata" || f.path[1] != "annotations":
 		return false
 	}

@@ -60,8 +60,6 @@ func (m *Masker) Object(id inventory.ID, object Object) any {
 	return masked
 }
 
-func isSecret(id inventory.ID) bool { return id.Group == "" && id.Kind == "Secret" }
-
 // Learn adds the values of a Secret.
 func (m *Masker) Learn(secret Object) {
 	clear(m.verdicts)

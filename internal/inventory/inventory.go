@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/fluxcd/pkg/ssa"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/winchcd/winch/apis/meta"
@@ -20,11 +21,20 @@ const rbacGroup = "rbac.authorization.k8s.io"
 // ID identifies an object in a cluster, whatever its API version.
 type ID struct{ Group, Kind, Namespace, Name string }
 
+// IDOf returns the ID of an object.
+func IDOf(object *unstructured.Unstructured) ID {
+	kind := object.GroupVersionKind()
+	return ID{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
 // GroupKind returns the object's kind.
 func (id ID) GroupKind() schema.GroupKind { return schema.GroupKind{Group: id.Group, Kind: id.Kind} }
 
 // IsNamespace reports whether the object is a Namespace.
 func (id ID) IsNamespace() bool { return id.Group == "" && id.Kind == "Namespace" }
+
+// IsSecret reports whether the object is a Secret.
+func (id ID) IsSecret() bool { return id.Group == "" && id.Kind == "Secret" }
 
 // IsCRD reports whether the object is a CustomResourceDefinition.
 func (id ID) IsCRD() bool {

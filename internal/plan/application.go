@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/inventory"
 )
 
 const helmHookAnnotation = "helm.sh/hook"
@@ -97,7 +98,7 @@ func (p *Policy) IsHook(live *unstructured.Unstructured) bool {
 func (p *Policy) applicationRemoval(live *unstructured.Unstructured, ownerDeleted bool) Removal {
 	switch {
 	// Argo CD does not track a CRD, so it never deletes one.
-	case idOf(live).IsCRD() || p.Application.Tracking.disowns(live):
+	case inventory.IDOf(live).IsCRD() || p.Application.Tracking.disowns(live):
 		return NotOurs
 	case p.Undeletable(live) || (ownerDeleted && KeptByHelm(live)):
 		return Spared
@@ -155,7 +156,7 @@ func (p *Policy) Tailored(desired, live *unstructured.Unstructured, yielded []Po
 // Ignored and yielded fields do not count, nor do the marks that only Winch needs.
 func (p *Policy) Differences(live, result *unstructured.Unstructured, yielded []Pointer) ([]Pointer, error) {
 	yielded = slices.Clip(yielded)
-	if idOf(live).IsCRD() || p.Adoptable(live, true) {
+	if inventory.IDOf(live).IsCRD() || p.Adoptable(live, true) {
 		yielded = append(yielded, Pointer{"metadata", "labels", p.OwnerLabels.Name}, Pointer{"metadata", "labels", p.OwnerLabels.Namespace})
 	}
 	if annotation(live, keysAnnotation) == "" {

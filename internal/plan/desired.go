@@ -52,7 +52,7 @@ func (m Manifest) Bare() (*unstructured.Unstructured, error) {
 	} else {
 		dropNulls(object.Object["metadata"], "")
 	}
-	if m.ID.Group == "" && m.ID.Kind == "Secret" {
+	if m.ID.IsSecret() {
 		if err := foldStringData(object.Object); err != nil {
 			return nil, err
 		}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	"github.com/winchcd/winch/internal/inventory"
 )
 
 // DifferenceRules name the fields whose differences do not make an Application OutOfSync.
@@ -51,7 +52,7 @@ func ParseDifferenceRule(field string, given argov1.IgnoreDifference) (Differenc
 }
 
 func (rules DifferenceRules) of(object *unstructured.Unstructured) (matching DifferenceRules) {
-	id := idOf(object)
+	id := inventory.IDOf(object)
 	for _, rule := range rules {
 		group, _ := path.Match(rule.Group, id.Group)
 		kind, _ := path.Match(rule.Kind, id.Kind)

@@ -12,6 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 	"sigs.k8s.io/structured-merge-diff/v6/value"
+
+	"github.com/winchcd/winch/internal/inventory"
 )
 
 // inheritance is an object's managedFields once the fields that came from Git are the Application's alone.
@@ -30,7 +32,7 @@ func lastApplied(live *unstructured.Unstructured) *unstructured.Unstructured {
 		func(entry metav1.ManagedFieldsEntry) bool { return strings.HasPrefix(entry.Manager, "kubectl") }) {
 		return nil
 	}
-	applied, err := Manifest{ID: idOf(live), Version: live.GroupVersionKind().Version, JSON: []byte(text)}.Bare()
+	applied, err := Manifest{ID: inventory.IDOf(live), Version: live.GroupVersionKind().Version, JSON: []byte(text)}.Bare()
 	if err != nil {
 		return nil
 	}
@@ -65,9 +67,7 @@ func (p *Policy) applicationTakeover(desired, live *unstructured.Unstructured) (
 }
 
 func (p *Policy) inherit(desired, live *unstructured.Unstructured) (in inheritance, err error) {
-	ours := metav1.ManagedFieldsEntry{
-		Manager: p.FieldManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1",
-	}
+	ours := p.emptyEntry(live)
 	all := live.GetManagedFields()
 	if i := slices.IndexFunc(all, p.isOurs); i >= 0 {
 		ours = all[i]
@@ -134,9 +134,9 @@ func fromGit(entry metav1.ManagedFieldsEntry, fields, ours *fieldpath.Set, desir
 
 // withStringDataFolded moves the keys that an apply of stringData holds to data, where they are stored.
 func withStringDataFolded(fields *fieldpath.Set, live *unstructured.Unstructured) *fieldpath.Set {
-	folded, id := fieldpath.NewSet(), idOf(live)
+	folded, id := fieldpath.NewSet(), inventory.IDOf(live)
 	fields.Iterate(func(path fieldpath.Path) {
-		if name := path[0].FieldName; id.Group == "" && id.Kind == "Secret" && name != nil && *name == "stringData" {
+		if name := path[0].FieldName; id.IsSecret() && name != nil && *name == "stringData" {
 			path = append(fieldpath.MakePathOrDie("data"), path[1:]...)
 		}
 		folded.Insert(path)

@@ -13,6 +13,7 @@ import (
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/inventory"
 )
 
 // Policy is how one applier treats its objects.
@@ -39,7 +40,7 @@ type OwnerLabels struct{ Name, Namespace string }
 func (p *Policy) OwnerOf(live *unstructured.Unstructured) types.NamespacedName {
 	labels := live.GetLabels()
 	// Any number of Applications may render one CRD, and none deletes it.
-	if p.Application != nil && labels[p.OwnerLabels.Name] != "" && idOf(live).IsCRD() {
+	if p.Application != nil && labels[p.OwnerLabels.Name] != "" && inventory.IDOf(live).IsCRD() {
 		return p.Owner
 	}
 	return types.NamespacedName{Namespace: labels[p.OwnerLabels.Namespace], Name: labels[p.OwnerLabels.Name]}

@@ -7,6 +7,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/winchcd/winch/internal/inventory"
 )
 
 // keysAnnotation lists the keys that Git gave a selector. Server-side apply takes a selector as one
@@ -15,7 +17,7 @@ const keysAnnotation = "winch.dev/selector-keys"
 
 // selectorOf returns where a kind has a map that client-side apply merges and server-side apply replaces.
 func selectorOf(object *unstructured.Unstructured) Pointer {
-	switch id := idOf(object); id.Group + "/" + id.Kind {
+	switch id := inventory.IDOf(object); id.Group + "/" + id.Kind {
 	case "/Service":
 		return Pointer{"spec", "selector"}
 	case "apps/Deployment", "apps/StatefulSet", "apps/DaemonSet", "apps/ReplicaSet":

@@ -45,7 +45,7 @@ func (p *Policy) Takeover(desired, live *unstructured.Unstructured) ([]PatchOper
 	for field, keys := range leftovers {
 		for _, key := range keys {
 			if p.Release == nil && has(live, "metadata", field, key) && !has(desired, "metadata", field, key) {
-				patch = append(patch, PatchOperation{Op: "remove", Path: "/metadata/" + field + "/" + strings.ReplaceAll(key, "/", "~1")})
+				patch = append(patch, PatchOperation{Op: "remove", Path: Pointer{"metadata", field, key}.String()})
 			}
 		}
 	}
@@ -67,10 +67,7 @@ func (p *Policy) mergeManagers(desired, live *unstructured.Unstructured) ([]meta
 	if !slices.ContainsFunc(all, p.overrides) {
 		return nil, false, nil
 	}
-	ours := metav1.ManagedFieldsEntry{
-		Manager: p.FieldManager, Operation: metav1.ManagedFieldsOperationApply,
-		APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1",
-	}
+	ours := p.emptyEntry(live)
 	owned, taken := fieldpath.NewSet(), false
 	var entries []metav1.ManagedFieldsEntry
 	for _, entry := range all {
@@ -100,6 +97,13 @@ func (p *Policy) mergeManagers(desired, live *unstructured.Unstructured) ([]meta
 	var err error
 	ours.FieldsV1, err = encodeFields(owned)
 	return append(entries, ours), taken, err
+}
+
+// emptyEntry is the applier's entry in an object that it has yet to apply.
+func (p *Policy) emptyEntry(live *unstructured.Unstructured) metav1.ManagedFieldsEntry {
+	return metav1.ManagedFieldsEntry{
+		Manager: p.FieldManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: live.GetAPIVersion(), FieldsType: "FieldsV1",
+	}
 }
 
 func (p *Policy) isOurs(entry metav1.ManagedFieldsEntry) bool {

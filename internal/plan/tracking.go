@@ -36,11 +36,6 @@ type Tracking struct {
 	Installation string
 }
 
-func idOf(object *unstructured.Unstructured) inventory.ID {
-	kind := object.GroupVersionKind()
-	return inventory.ID{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
-}
-
 func setMark(object *unstructured.Unstructured, field, key, value string) {
 	// Bare has checked that the field is a map.
 	_ = unstructured.SetNestedField(object.Object, value, "metadata", field, key)
@@ -51,7 +46,7 @@ func (t Tracking) labelValue() string {
 }
 
 func (t Tracking) mark(object *unstructured.Unstructured) {
-	id := idOf(object)
+	id := inventory.IDOf(object)
 	if id.IsCRD() {
 		return
 	}
@@ -71,7 +66,7 @@ func (t Tracking) mark(object *unstructured.Unstructured) {
 func (t Tracking) keepMarks(body, live *unstructured.Unstructured) {
 	instance, itself := trackedBy(live)
 	switch {
-	case idOf(live).IsCRD() || t.Method == ByLabel:
+	case inventory.IDOf(live).IsCRD() || t.Method == ByLabel:
 	case instance == t.Instance && itself:
 		setMark(body, "annotations", argov1.TrackingAnnotation, annotation(live, argov1.TrackingAnnotation))
 	case instance == "" && t.Method == "" && t.tracks(live) && slices.ContainsFunc(live.GetManagedFields(), isArgos):
@@ -91,7 +86,7 @@ func trackedBy(live *unstructured.Unstructured) (instance string, itself bool) {
 	if len(parts) < 3 {
 		return "", false
 	}
-	id := idOf(live)
+	id := inventory.IDOf(live)
 	namespace, name, _ := strings.Cut(parts[2], "/")
 	return parts[0], parts[1] == id.Group+"/"+id.Kind && name == id.Name && (id.Namespace == "" || namespace == id.Namespace)
 }
@@ -120,7 +115,7 @@ func (t Tracking) disowns(live *unstructured.Unstructured) bool {
 // Adoptable reports whether Argo CD tracked a live object for the Application, and no applier has it yet.
 // For one that is not rendered, only an annotation that names the object itself will do, since it is then pruned.
 func (p *Policy) Adoptable(live *unstructured.Unstructured, rendered bool) bool {
-	id := idOf(live)
+	id := inventory.IDOf(live)
 	switch instance, itself := trackedBy(live); {
 	case p.OwnerOf(live).Name != "" || p.IsHook(live):
 		return false
