@@ -5,23 +5,10 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
-	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
-
-// String returns the JSON Pointer.
-func (p Pointer) String() string {
-	var text strings.Builder
-	for _, token := range p {
-		text.WriteString("/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(token))
-	}
-	return text.String()
-}
 
 // ChangedFields returns where two objects differ in labels, annotations or
 // anything outside metadata and status. What earlier tools left does not count.
@@ -111,63 +98,4 @@ func (p *Policy) AfterTakeover(desired, result *unstructured.Unstructured) *unst
 		}
 	}
 	return Without(result, slices.DeleteFunc(taken, func(field Pointer) bool { return needed[field.String()] }))
-}
-
-func (p Pointer) within(outer Pointer) bool {
-	return len(p) >= len(outer) && slices.Equal(p[:len(outer)], outer)
-}
-
-// holders returns the managers of exactly that field.
-func holders(live *unstructured.Unstructured, field Pointer) []metav1.ManagedFieldsEntry {
-	return slices.DeleteFunc(live.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
-		return !slices.ContainsFunc(pointersOf(entry, live, false), func(held Pointer) bool { return slices.Equal(held, field) })
-	})
-}
-
-func pointersOf(entry metav1.ManagedFieldsEntry, object *unstructured.Unstructured, leavesOnly bool) []Pointer {
-	fields, err := fieldsOf(entry)
-	if err != nil {
-		return nil
-	}
-	if leavesOnly {
-		fields = fields.Leaves()
-	}
-	return resolveAll(fields, object)
-}
-
-// resolveAll turns managed fields, which name list items by key, into pointers, which name them by index.
-func resolveAll(fields *fieldpath.Set, object *unstructured.Unstructured) []Pointer {
-	var pointers []Pointer
-	fields.Iterate(func(path fieldpath.Path) {
-		var pointer Pointer
-		var node any = object.Object
-		for _, element := range path {
-			token := tokenOf(element, node)
-			var found bool
-			if node, found = child(node, token); !found {
-				return
-			}
-			pointer = append(pointer, token)
-		}
-		pointers = append(pointers, pointer)
-	})
-	return pointers
-}
-
-func tokenOf(element fieldpath.PathElement, node any) string {
-	if element.FieldName != nil {
-		return *element.FieldName
-	} else if element.Index != nil {
-		return strconv.Itoa(*element.Index)
-	}
-	items, _ := node.([]any)
-	return strconv.Itoa(slices.IndexFunc(items, func(item any) bool {
-		if element.Value != nil {
-			return value.Equals(*element.Value, value.NewValueInterface(item))
-		}
-		return element.Key != nil && !slices.ContainsFunc(*element.Key, func(field value.Field) bool {
-			key, _ := child(item, field.Name)
-			return !value.Equals(field.Value, value.NewValueInterface(key))
-		})
-	}))
 }

@@ -4,14 +4,12 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
-	"sigs.k8s.io/structured-merge-diff/v6/value"
 
 	"github.com/winchcd/winch/internal/inventory"
 )
@@ -179,44 +177,4 @@ func (p *Policy) AfterInheriting(desired, body, live, result *unstructured.Unstr
 	result = result.DeepCopy()
 	in.dropUnwanted(result, body)
 	return result, nil
-}
-
-// follow returns the pointer to as much of a managed field's path as object has.
-func follow(object *unstructured.Unstructured, path fieldpath.Path) (pointer Pointer) {
-	var node any = object.Object
-	for _, element := range path {
-		token := tokenOf(element, node)
-		if items, _ := node.([]any); token == "-1" && element.Key != nil {
-			token = strconv.Itoa(slices.IndexFunc(items, func(item any) bool { return hasPartOfKey(item, *element.Key) }))
-		}
-		var found bool
-		if node, found = child(node, token); !found {
-			break
-		}
-		pointer = append(pointer, token)
-	}
-	return pointer
-}
-
-// hasPartOfKey allows for a manifest that leaves a part of an item's key to its default.
-func hasPartOfKey(item any, key value.FieldList) (matches bool) {
-	for _, field := range key {
-		if given, found := child(item, field.Name); found {
-			if matches = value.Equals(field.Value, value.NewValueInterface(given)); !matches {
-				break
-			}
-		}
-	}
-	return matches
-}
-
-func valueAt(object *unstructured.Unstructured, path fieldpath.Path) (any, bool) {
-	if object == nil {
-		return nil, false
-	}
-	pointer := follow(object, path)
-	if len(pointer) < len(path) {
-		return nil, false
-	}
-	return pointer.get(object.Object)
 }

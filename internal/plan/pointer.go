@@ -112,3 +112,16 @@ func sweep(node any) any {
 	}
 	return node
 }
+
+// String returns the JSON Pointer.
+func (p Pointer) String() string {
+	var text strings.Builder
+	for _, token := range p {
+		text.WriteString("/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(token))
+	}
+	return text.String()
+}
+
+func (p Pointer) within(outer Pointer) bool {
+	return len(p) >= len(outer) && slices.Equal(p[:len(outer)], outer)
+}

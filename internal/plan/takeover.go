@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/fluxcd/pkg/ssa"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -176,19 +175,6 @@ func (p *Policy) handControls(desired, live *unstructured.Unstructured, entry me
 		}
 	}
 	return controls
-}
-
-func fieldsOf(entry metav1.ManagedFieldsEntry) (*fieldpath.Set, error) {
-	if entry.FieldsV1 == nil {
-		return fieldpath.NewSet(), nil
-	}
-	set, err := ssa.FieldsToSet(*entry.FieldsV1)
-	return &set, err
-}
-
-func encodeFields(set *fieldpath.Set) (*metav1.FieldsV1, error) {
-	fields, err := ssa.SetToFields(*set)
-	return &fields, err
 }
 
 func has(object *unstructured.Unstructured, path ...string) bool {

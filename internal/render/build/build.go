@@ -18,7 +18,6 @@ import (
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/artifact"
-	"github.com/winchcd/winch/internal/redact"
 	"github.com/winchcd/winch/internal/render/decrypt"
 	"github.com/winchcd/winch/internal/render/substitute"
 )
@@ -112,27 +111,6 @@ func Run(job Job, host Host, secrets *Secrets) (*Output, error) {
 	}
 	finisher := finisher{files: files, substituter: substituter, types: fieldTypes}
 	return finisher.finish(resources)
-}
-
-// Secrets are the secret values that a job has met.
-type Secrets struct {
-	// Rendered may be in the objects.
-	Rendered *redact.Values
-	// Seen were in the input, and matter only to the job's own errors.
-	Seen *redact.Values
-}
-
-// NewSecrets returns empty sets.
-func NewSecrets() *Secrets {
-	return &Secrets{Rendered: redact.New(), Seen: redact.New()}
-}
-
-// Scrub masks all of the values in a message.
-func (s *Secrets) Scrub(message string) string {
-	all := redact.New()
-	all.Merge(s.Rendered)
-	all.Merge(s.Seen)
-	return all.Text(message)
 }
 
 var errCustomSchema = errors.New("the build sets its own OpenAPI schema")

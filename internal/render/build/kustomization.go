@@ -141,32 +141,6 @@ func generatedAnnotations(layers ...*types.GeneratorOptions) map[string]string {
 	return annotations
 }
 
-func (f *files) noteSecretValues(object *yaml.Node) {
-	if scalar(object, "kind") != "Secret" {
-		return
-	}
-	for _, name := range []string{"data", "stringData"} {
-		entries := field(object, name)
-		if entries == nil {
-			continue
-		}
-		f.secrets.Seen.Add(entries.Value)
-		for i, child := range entries.Content {
-			if entries.Kind != yaml.MappingNode || i%2 == 1 {
-				f.noteScalars(child)
-			}
-		}
-	}
-}
-
-// noteScalars includes keys, since an unquoted password that starts with { is read as one.
-func (f *files) noteScalars(n *yaml.Node) {
-	f.secrets.Seen.Add(n.Value)
-	for _, child := range n.Content {
-		f.noteScalars(child)
-	}
-}
-
 // references collects the paths that one kustomization names.
 type references struct {
 	files *files

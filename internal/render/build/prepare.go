@@ -3,11 +3,9 @@ package build
 import (
 	"bufio"
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -181,18 +179,6 @@ func (f *files) noteObject(file string, object *yaml.Node) error {
 		return tooManyObjects(f.job.MaxObjects)
 	}
 	return nil
-}
-
-// noteGeneratorSecret also notes a value as a secretGenerator writes it, in
-// base64 lines of 70 characters.
-func (f *files) noteGeneratorSecret(value string) {
-	encoded := base64.StdEncoding.AppendEncode(nil, []byte(value))
-	f.secrets.Seen.Add(value, string(bytes.Join(slices.Collect(slices.Chunk(encoded, 70)), []byte("\n"))))
-}
-
-// valueOf returns the value of KEY=value, or all of a line that has no key.
-func valueOf(pair string) string {
-	return strings.TrimSpace(pair[strings.Index(pair, "=")+1:])
 }
 
 func tooManyObjects(limit int) error {
