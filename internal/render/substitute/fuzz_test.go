@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/winchcd/winch/internal/redact"
+	"github.com/winchcd/winch/internal/render/jsonyaml"
 )
 
 func configMapWith(value any) map[string]any {
@@ -34,7 +35,7 @@ func substituted(t *testing.T, template, value string) (map[string]any, error) {
 	if object, err = s.Object(object); err != nil {
 		return nil, err
 	}
-	return Decode(object)
+	return jsonyaml.Decode[map[string]any](object)
 }
 
 func FuzzAValueChangesOnlyItsOwnField(f *testing.F) {
