@@ -150,13 +150,15 @@ func (a *Applier) previewPrune(ctx context.Context, stale inventory.Set, detail,
 	if err == nil && detail {
 		err = each(ctx, a.Concurrency, removals, func(ctx context.Context, r *removal) error { return a.inspect(ctx, r, wanted) })
 	}
+	spared := indexWanted(nil)
+	a.noteSpared(spared, removals, false)
 	var prunes []Difference
 	for _, r := range removals {
 		d := Difference{ID: r.ID, Kind: meta.DifferencePrune, Live: r.live}
 		if a.Policy.Application != nil && r.ID.IsCRD() {
 			continue
 		} else if detail {
-			if r.live == nil || plan.IsHook(r.live) || a.Policy.RemovalOf(r.live, false) >= plan.Spared {
+			if r.live == nil || plan.IsHook(r.live) || a.Policy.RemovalOf(r.live, false) >= plan.Spared || givenUp(r.ID, spared, wanted) {
 				continue
 			}
 			d.Message = a.whyKept(r, PruneRequest{Confirmed: confirmed}, wanted)

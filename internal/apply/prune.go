@@ -81,15 +81,22 @@ func (a *Applier) Prune(ctx context.Context, request PruneRequest) (PruneReport,
 		report.Remaining = request.Stale
 		return report, err
 	}
-	removals = a.sift(removals, request, wanted)
+	spared := indexWanted(nil)
+	a.noteSpared(spared, removals, request.OwnerDeleted)
+	removals = a.sift(removals, request, spared, wanted)
 
 	var failures []error
 	waves := runs(removals, func(r *removal) any { return r.Wave })
 	for i, wave := range waves {
 		for _, batch := range runs(wave, func(r *removal) any { return [2]any{r.ID.GroupKind(), r.depth} }) {
 			failures = append(failures, each(ctx, a.Concurrency, batch, func(ctx context.Context, r *removal) error {
+				if givenUp(r.ID, spared, wanted) {
+					return nil
+				}
 				return a.remove(ctx, r, request, wanted)
 			}))
+			// One may have been marked, or taken by another applier, since it was first read.
+			a.noteSpared(spared, batch, request.OwnerDeleted)
 			for _, r := range batch {
 				if r.kept != "" || r.failed {
 					wanted.add(&r.object)
@@ -110,27 +117,32 @@ func (a *Applier) Prune(ctx context.Context, request PruneRequest) (PruneReport,
 	return report, summarize(failures)
 }
 
-// sift drops what is absent or not ours, and sorts the rest. A Namespace or CRD
-// is given up with a spared object in it, because deleting it would not spare that.
-func (a *Applier) sift(removals []*removal, request PruneRequest, wanted wantedIndex) []*removal {
-	spared := indexWanted(nil)
+// noteSpared adds the objects that stay because they ask to, or are not ours.
+func (a *Applier) noteSpared(spared wantedIndex, removals []*removal, ownerDeleted bool) {
+	for _, r := range removals {
+		if r.live != nil && !r.terminating() && a.Policy.RemovalOf(r.live, ownerDeleted) >= plan.Spared {
+			spared.add(&r.object)
+		}
+	}
+}
+
+// givenUp reports whether a Namespace or CRD leaves the inventory with a spared object in it, which deleting it would not spare.
+func givenUp(id inventory.ID, spared, wanted wantedIndex) bool {
+	_, holdsSpared := spared.holders[id]
+	_, holdsWanted := wanted.holders[id]
+	return holdsSpared && !holdsWanted
+}
+
+// sift drops what is absent, not ours or given up, and sorts the rest.
+func (a *Applier) sift(removals []*removal, request PruneRequest, spared, wanted wantedIndex) []*removal {
 	lowest := int32(0)
 	removals = slices.DeleteFunc(removals, func(r *removal) bool {
 		if r.live == nil {
 			return true
 		}
-		removal := a.Policy.RemovalOf(r.live, request.OwnerDeleted)
-		if removal >= plan.Spared && r.live.GetDeletionTimestamp() == nil {
-			spared.add(&r.object)
-		}
 		r.Wave = plan.WaveOf(r.live)
 		lowest = min(lowest, r.Wave)
-		return removal >= plan.Spared
-	})
-	removals = slices.DeleteFunc(removals, func(r *removal) bool {
-		_, holdsSpared := spared.holders[r.ID]
-		_, holdsWanted := wanted.holders[r.ID]
-		return holdsSpared && !holdsWanted
+		return a.Policy.RemovalOf(r.live, request.OwnerDeleted) >= plan.Spared || givenUp(r.ID, spared, wanted)
 	})
 	for _, r := range removals {
 		// These were applied ahead of whatever needs them, so they go after it.
