@@ -126,6 +126,26 @@ func ambiguous(referrer, generator, data string) tree {
 	return files
 }
 
+func TestCommaInAName(t *testing.T) {
+	t.Parallel()
+	r := newRenderer(t, Options{Workers: 1})
+	const role = "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: 'a,b'}"
+	for want, files := range map[string]tree{
+		`kustomization.yaml: the name of configMapGenerator "a,b" has a comma`: {"kustomization.yaml": "configMapGenerator: [{name: 'a,b'}]"},
+		`base/kustomization.yaml: the name of secretGenerator "a,b" has a comma`: {
+			"kustomization.yaml": "resources: [base]", "base/kustomization.yaml": "secretGenerator: [{name: 'a,b'}]",
+		},
+		`role.yaml: the name of Role "a,b" has a comma`: {"kustomization.yaml": "resources: [role.yaml]\nnamespace: shop", "role.yaml": role},
+		"a name or a namespace in . has a comma":        {"kustomization.yaml": "configMapGenerator: [{name: b}]\nnamePrefix: 'a,'"},
+	} {
+		_, err := fromScratch(t, r, files, Request{})
+		wantError(t, err, want)
+	}
+	if _, err := fromScratch(t, r, tree{"role.yaml": role}, Request{}); err != nil {
+		t.Errorf("a name that nothing changes is refused: %v", err)
+	}
+}
+
 func TestCrashesFailOneRender(t *testing.T) {
 	t.Parallel()
 	r := newRenderer(t, Options{Workers: 1})

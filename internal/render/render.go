@@ -44,7 +44,8 @@ type Request struct {
 	Substitution   *Substitution
 	Decryption     *Decryption
 	// Salt keys the digest. It should hold the UIDs of the Secrets that variables
-	// came from, which only those who may read the Secrets can know.
+	// came from, which only those who may read the Secrets can know. It also tells
+	// apart the same objects for two clusters.
 	Salt string
 	// Schemas may be nil.
 	Schemas SchemaSource `json:"-"`

@@ -115,7 +115,8 @@ func Run(job Job, host Host, secrets *Secrets) (*Output, error) {
 
 var errCustomSchema = errors.New("the build sets its own OpenAPI schema")
 
-func (f *files) kustomize() ([]*resource.Resource, error) {
+func (f *files) kustomize() (_ []*resource.Resource, err error) {
+	defer f.recoverComma(&err)
 	defer f.remote.intercept()()
 	dir := absolute(f.job.Path)
 	empty, err := f.prepareTop(dir)

@@ -56,6 +56,8 @@ type files struct {
 	failure error
 	// duplicateKey is fatal only if it survives the build.
 	duplicateKey error
+	// comma describes a name that has one, in case Kustomize panics over it.
+	comma string
 }
 
 func newFiles(job Job, host Host, decrypter *decrypt.Decrypter, secrets *Secrets) *files {

@@ -116,9 +116,11 @@ func (f *files) noteUses(k *types.Kustomization, file string) error {
 		return err
 	}
 	for _, generator := range k.ConfigMapGenerator {
+		f.noteName(file, "configMapGenerator", generator.Name)
 		refs.addSources(0, generator.KvPairSources)
 	}
 	for _, generator := range k.SecretGenerator {
+		f.noteName(file, "secretGenerator", generator.Name)
 		u := useSecret | useDecrypted
 		if !mayDecrypt(generatedAnnotations(k.GeneratorOptions, generator.Options)) {
 			u = useSecret

@@ -168,6 +168,7 @@ func (f *files) noteObject(file string, object *yaml.Node) error {
 	}
 	if name != "" {
 		f.origins[kind+"/"+name] = file
+		f.noteName(file, kind, name)
 	}
 	if f.duplicateKey == nil {
 		if key := firstRepeatedKey(object); key != nil {
