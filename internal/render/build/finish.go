@@ -129,7 +129,7 @@ func (f finisher) finishObject(r *resource.Resource, data []byte) (Object, error
 		}
 	}
 
-	fields, err := jsonyaml.Decode[map[string]any](data)
+	fields, err := substitute.Decode(data)
 	if err != nil {
 		return Object{}, err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
-	"github.com/winchcd/winch/internal/render/jsonyaml"
+	"github.com/winchcd/winch/internal/render/substitute"
 )
 
 // Kustomize refuses an object with no name, but a hook may have only a
@@ -82,7 +82,7 @@ func (f *files) withoutTemporaryName(object []byte) ([]byte, error) {
 	if len(f.nameless) == 0 || !temporaryMark.Match(object) {
 		return object, nil
 	}
-	fields, err := jsonyaml.Decode[map[string]any](object)
+	fields, err := substitute.Decode(object)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/winchcd/winch/internal/redact"
-	"github.com/winchcd/winch/internal/render/jsonyaml"
 )
 
 func configMapWith(value any) map[string]any {
@@ -35,7 +34,7 @@ func substituted(t *testing.T, template, value string) (map[string]any, error) {
 	if object, err = s.Object(object); err != nil {
 		return nil, err
 	}
-	return jsonyaml.Decode[map[string]any](object)
+	return Decode(object)
 }
 
 func FuzzAValueChangesOnlyItsOwnField(f *testing.F) {

@@ -90,11 +90,11 @@ func (s *Substituter) Object(object []byte) ([]byte, error) {
 	if err != nil {
 		return nil, s.explainBrokenYAML(string(text))
 	}
-	before, err := jsonyaml.Decode[map[string]any](object)
+	before, err := Decode(object)
 	if err != nil {
 		return nil, err
 	}
-	after, err := jsonyaml.Decode[map[string]any](typed)
+	after, err := Decode(typed)
 	if err != nil {
 		return nil, err
 	}
@@ -276,4 +276,13 @@ func (s *Substituter) text(template string) string {
 		}
 	}
 	return strings.Join(pieces, "\x00")
+}
+
+// Decode parses a JSON object, keeping numbers as they are written.
+func Decode(object []byte) (map[string]any, error) {
+	fields, err := jsonyaml.Decode[map[string]any](object)
+	if err != nil {
+		return nil, fmt.Errorf("not a JSON object: %w", err)
+	}
+	return fields, nil
 }
