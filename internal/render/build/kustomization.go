@@ -116,9 +116,11 @@ func (f *files) noteUses(k *types.Kustomization, file string) error {
 		return err
 	}
 	for _, generator := range k.ConfigMapGenerator {
+		f.noteName(file, "configMapGenerator", generator.Name)
 		refs.addSources(0, generator.KvPairSources)
 	}
 	for _, generator := range k.SecretGenerator {
+		f.noteName(file, "secretGenerator", generator.Name)
 		u := useSecret | useDecrypted
 		if !mayDecrypt(generatedAnnotations(k.GeneratorOptions, generator.Options)) {
 			u = useSecret
@@ -139,32 +141,6 @@ func generatedAnnotations(layers ...*types.GeneratorOptions) map[string]string {
 		}
 	}
 	return annotations
-}
-
-func (f *files) noteSecretValues(object *yaml.Node) {
-	if scalar(object, "kind") != "Secret" {
-		return
-	}
-	for _, name := range []string{"data", "stringData"} {
-		entries := field(object, name)
-		if entries == nil {
-			continue
-		}
-		f.secrets.Seen.Add(entries.Value)
-		for i, child := range entries.Content {
-			if entries.Kind != yaml.MappingNode || i%2 == 1 {
-				f.noteScalars(child)
-			}
-		}
-	}
-}
-
-// noteScalars includes keys, since an unquoted password that starts with { is read as one.
-func (f *files) noteScalars(n *yaml.Node) {
-	f.secrets.Seen.Add(n.Value)
-	for _, child := range n.Content {
-		f.noteScalars(child)
-	}
 }
 
 // references collects the paths that one kustomization names.

@@ -3,11 +3,9 @@ package build
 import (
 	"bufio"
 	"bytes"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -170,31 +168,18 @@ func (f *files) noteObject(file string, object *yaml.Node) error {
 	}
 	if name != "" {
 		f.origins[kind+"/"+name] = file
+		f.noteName(file, kind, name)
 	}
 	if f.duplicateKey == nil {
-		walk(object, func(n *yaml.Node, _ bool) {
-			if keys := repeatedKeys(n); len(keys) > 0 && f.duplicateKey == nil {
-				f.duplicateKey = fmt.Errorf("%s: line %d: key %q is given twice", f.display(file), keys[0].Line, keys[0].Value)
-			}
-		})
+		if key := firstRepeatedKey(object); key != nil {
+			f.duplicateKey = fmt.Errorf("%s: line %d: key %q is given twice", f.display(file), key.Line, key.Value)
+		}
 	}
 	// Kustomize takes time quadratic in the objects, so they are counted on the way in.
 	if f.objects++; f.objects > f.job.MaxObjects {
 		return tooManyObjects(f.job.MaxObjects)
 	}
 	return nil
-}
-
-// noteGeneratorSecret also notes a value as a secretGenerator writes it, in
-// base64 lines of 70 characters.
-func (f *files) noteGeneratorSecret(value string) {
-	encoded := base64.StdEncoding.AppendEncode(nil, []byte(value))
-	f.secrets.Seen.Add(value, string(bytes.Join(slices.Collect(slices.Chunk(encoded, 70)), []byte("\n"))))
-}
-
-// valueOf returns the value of KEY=value, or all of a line that has no key.
-func valueOf(pair string) string {
-	return strings.TrimSpace(pair[strings.Index(pair, "=")+1:])
 }
 
 func tooManyObjects(limit int) error {

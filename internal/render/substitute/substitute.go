@@ -280,10 +280,8 @@ func (s *Substituter) text(template string) string {
 
 // Decode parses a JSON object, keeping numbers as they are written.
 func Decode(object []byte) (map[string]any, error) {
-	decoder := json.NewDecoder(bytes.NewReader(object))
-	decoder.UseNumber()
-	var fields map[string]any
-	if err := decoder.Decode(&fields); err != nil {
+	fields, err := jsonyaml.Decode[map[string]any](object)
+	if err != nil {
 		return nil, fmt.Errorf("not a JSON object: %w", err)
 	}
 	return fields, nil
