@@ -62,8 +62,11 @@ func (r *rules) sparesObjects() bool {
 	if !r.preserve {
 		return false
 	}
-	spec, err := json.Marshal(r.set.Spec)
-	return err != nil || !bytes.Contains(spec, []byte("finalizers"))
+	spec := r.set.Spec
+	// It cannot set one, and its ignoreDifferences or Helm values may hold the word.
+	spec.Template.Spec = nil
+	encoded, err := json.Marshal(spec)
+	return err != nil || !bytes.Contains(encoded, []byte("finalizers"))
 }
 
 // fresh returns the Application to create.

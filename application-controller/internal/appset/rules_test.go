@@ -96,6 +96,26 @@ func TestRevised(t *testing.T) {
 	}
 }
 
+func TestWhenADroppedApplicationLosesItsFinalizer(t *testing.T) {
+	const spared = "syncPolicy: {preserveResourcesOnDeletion: true}, "
+	for spec, want := range map[string]bool{
+		"template: {}":          false,
+		spared + "template: {}": true,
+		spared + "template: {spec: {ignoreDifferences: [{kind: Namespace, jsonPointers: [/metadata/finalizers]}]}}": true,
+		spared + "template: {metadata: {finalizers: [resources-finalizer.argocd.argoproj.io]}}":                     false,
+		spared + "templatePatch: 'metadata: {finalizers: {{toJson .list}} }'":                                       false,
+		spared + "ignoreApplicationDifferences: [{jsonPointers: [/metadata/finalizers]}]":                           false,
+	} {
+		rules, err := parseRules(decode[applicationSet](t, "spec: {"+spec+"}"), false)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := rules.sparesObjects(); got != want {
+			t.Errorf("%s: got %t, want %t", spec, got, want)
+		}
+	}
+}
+
 func TestBadIgnoreRulesNameTheField(t *testing.T) {
 	for rule, field := range map[string]string{"jsonPointers: [spec]": "[0].jsonPointers", "jqPathExpressions: ['.spec[']": "[0].jqPathExpressions"} {
 		_, err := parseRules(decode[applicationSet](t, "spec: {ignoreApplicationDifferences: [{"+rule+"}]}"), false)
