@@ -2,6 +2,7 @@
 package application
 
 import (
+	"slices"
 	"strings"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
@@ -16,6 +17,15 @@ func Revision(artifact meta.ArtifactReference) string {
 		return commit
 	}
 	return revision
+}
+
+// InputsOf returns the entry of status.winch.inputs that a sync's or a render's artifact stands for, or nil. It is the Application's own.
+func InputsOf(app *argov1.Application, digest string) *argov1.Inputs {
+	all := app.Status.Winch.Inputs
+	if i := slices.IndexFunc(all, func(in argov1.Inputs) bool { return in.Digest == digest }); i >= 0 {
+		return &all[i]
+	}
+	return nil
 }
 
 // SourceOf returns the source object that an artifact's path names.

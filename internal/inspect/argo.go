@@ -91,7 +91,7 @@ func IsElsewhere(app *argov1.Application) bool {
 
 // Cascades reports whether an Application's objects are deleted with it.
 func Cascades(raw *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(raw.GetFinalizers(), func(name string) bool { return strings.HasPrefix(name, argov1.ResourcesFinalizer) })
+	return slices.ContainsFunc(raw.GetFinalizers(), application.IsResourcesFinalizer)
 }
 
 // applicationsOf goes by owner, as a deletion would: a set's status may not have room for them all.

@@ -6,18 +6,18 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/application"
 )
 
 // describeApplication fills in what an Application's last sync of an object was rendered from. record may be nil.
 func (t *tracer) describeApplication(ctx context.Context, a *Applier, o *object, record *meta.SyncRecord) {
-	status := o.application.Status.Winch
 	a.Project = o.application.Spec.ProjectName()
 	inputs := argov1.Inputs{Sources: o.application.Spec.AllSources()}
-	revision := status.LastAppliedRevision
+	revision := o.application.Status.Winch.LastAppliedRevision
 	if record != nil {
 		revision = record.Artifact.Revision
-		if at := slices.IndexFunc(status.Inputs, func(in argov1.Inputs) bool { return in.Digest == record.Artifact.Digest }); at >= 0 {
-			inputs = status.Inputs[at]
+		if recorded := application.InputsOf(o.application, record.Artifact.Digest); recorded != nil {
+			inputs = *recorded
 		}
 	}
 	if revision != "" {

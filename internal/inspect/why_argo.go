@@ -13,6 +13,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/text"
 )
 
@@ -23,7 +24,7 @@ func ofArgoCDs(o *object) (found causes) {
 	}
 	if o.set != nil {
 		for _, condition := range o.set.Status.Conditions {
-			if condition.Type == "ErrorOccurred" && condition.Status == string(metav1.ConditionTrue) {
+			if condition.Type == argov1.ErrorOccurred && condition.Status == string(metav1.ConditionTrue) {
 				say(Failing, condition.Reason+": "+condition.Message)
 			}
 		}
@@ -129,8 +130,7 @@ func (w *walk) ofRollout(ctx context.Context, set *object, step int, awaited []s
 // holdsDeletion reports whether application-controller has a deletion to finish.
 func holdsDeletion(o *object) bool {
 	return !o.isArgoCDs() && !o.static() && slices.ContainsFunc(o.raw.GetFinalizers(), func(name string) bool {
-		name, _, _ = strings.Cut(name, "/")
-		return name == argov1.ResourcesFinalizer || name == argov1.PreDeleteFinalizer || name == argov1.PostDeleteFinalizer
+		return application.IsResourcesFinalizer(name) || application.IsHookFinalizer(name)
 	})
 }
 

@@ -70,9 +70,8 @@ func (s *Application) RenderRollback(ctx context.Context, to meta.SyncRecord) (*
 }
 
 func (s *Application) inputsOf(digest string) (argov1.Inputs, bool) {
-	all := s.App.Status.Winch.Inputs
-	if at := slices.IndexFunc(all, func(in argov1.Inputs) bool { return in.Digest == digest }); at >= 0 {
-		return *all[at].DeepCopy(), len(all[at].Artifacts) == len(all[at].Sources)
+	if inputs := application.InputsOf(s.App, digest); inputs != nil {
+		return *inputs.DeepCopy(), len(inputs.Artifacts) == len(inputs.Sources)
 	}
 	return argov1.Inputs{}, false
 }

@@ -82,12 +82,12 @@ func (r *run) hasApplied(ctx context.Context, app *application, repositories []s
 	if !slices.ContainsFunc(app.Spec.AllSources(), isShared) {
 		return true, nil
 	}
-	claims, inputs := app.Status.Winch.Claims, headInputs(app)
-	if inputs == nil || app.Suspended() || claims.Generation != app.Generation {
+	claims := app.Status.Winch.Claims
+	if headInputs(app) == nil || app.Suspended() || claims.Generation != app.Generation {
 		return false, nil
 	}
-	for i, artifact := range inputs.Artifacts[:min(len(inputs.Sources), len(inputs.Artifacts))] {
-		if source, named := sourceOf(artifact); named && isShared(inputs.Sources[i]) {
+	for spec, artifact := range headSources(app) {
+		if source, named := sourceOf(artifact); named && isShared(spec) {
 			if current, err := r.isCurrent(ctx, source, identify(artifact), r.deleting.since); !current || err != nil {
 				return false, err
 			}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	engine "github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/lifecycle"
 	"github.com/winchcd/winch/internal/text"
 )
@@ -163,9 +164,9 @@ func (r *run) drop(ctx context.Context, rules *rules, live *application) error {
 		return err
 	}
 	// The policy may be newer than the last update that this one got.
-	if rules.sparesObjects() && slices.ContainsFunc(live.Finalizers, isResourcesFinalizer) {
+	if rules.sparesObjects() && slices.ContainsFunc(live.Finalizers, engine.IsResourcesFinalizer) {
 		spared := live.DeepCopy()
-		spared.Finalizers = slices.DeleteFunc(spared.Finalizers, isResourcesFinalizer)
+		spared.Finalizers = slices.DeleteFunc(spared.Finalizers, engine.IsResourcesFinalizer)
 		if err := r.patch(ctx, live, spared); err != nil {
 			return err
 		}

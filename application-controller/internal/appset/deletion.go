@@ -12,12 +12,13 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
+	engine "github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/lifecycle"
 	"github.com/winchcd/winch/internal/text"
 )
 
 // Finalizes answers for the one finalizer that a set may have. Without it, the garbage collector deletes the Applications.
-func (h *handler) Finalizes(finalizer string) bool { return isResourcesFinalizer(finalizer) }
+func (h *handler) Finalizes(finalizer string) bool { return engine.IsResourcesFinalizer(finalizer) }
 
 func (h *handler) Finalize(ctx context.Context, pass *lifecycle.Pass[*applicationSet]) error {
 	r := h.begin(pass)

@@ -42,28 +42,6 @@ type observation struct {
 	now      time.Time
 }
 
-// headInputs returns what the Application's newest render read, or nil.
-func headInputs(app *application) *argov1.Inputs {
-	engine := &app.Status.Winch
-	for i := range engine.Inputs {
-		if engine.Claims != nil && engine.Inputs[i].Digest == engine.Claims.Artifact {
-			return &engine.Inputs[i]
-		}
-	}
-	return nil
-}
-
-func artifactsOf(inputs *argov1.Inputs) (artifacts []meta.ArtifactReference) {
-	if inputs == nil {
-		return nil
-	}
-	artifacts = slices.Clone(inputs.Artifacts)
-	for _, chart := range inputs.Charts {
-		artifacts = append(artifacts, chart.Artifact)
-	}
-	return artifacts
-}
-
 // member judges the Application. again is when time alone may change the verdict, or zero.
 func (o observation) member(step int) (m member, again time.Time) {
 	app := o.app
@@ -71,11 +49,9 @@ func (o observation) member(step int) (m member, again time.Time) {
 	if len(m.revisions) == 0 && app.Status.Sync.Revision != "" {
 		m.revisions = []string{app.Status.Sync.Revision}
 	}
-	if inputs := headInputs(app); inputs != nil {
-		for i, source := range inputs.Sources[:min(len(inputs.Sources), len(inputs.Artifacts))] {
-			followed := []string{repourl.Repository(source.RepoURL), source.Chart, cmp.Or(source.TargetRevision, "HEAD"), source.TagPrefix}
-			m.reads[strings.Join(followed, " ")] = inputs.Artifacts[i].Revision
-		}
+	for source, artifact := range headSources(app) {
+		followed := []string{repourl.Repository(source.RepoURL), source.Chart, cmp.Or(source.TargetRevision, "HEAD"), source.TagPrefix}
+		m.reads[strings.Join(followed, " ")] = artifact.Revision
 	}
 	m.ordered = isRolloutSync(app.Operation)
 	m.ailing = o.failed() || o.running() != nil || app.Status.Health.Status == string(meta.HealthDegraded) || app.Status.Health.Status == string(meta.HealthProgressing)

@@ -1,7 +1,6 @@
 package appset
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
-	engine "github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/application/repourl"
 	"github.com/winchcd/winch/internal/lifecycle"
 )
@@ -100,13 +98,13 @@ func (r *run) unsharedSources(members []member, starting []string) map[argov1.So
 		source     argov1.SourceReference
 	}
 	readings := func(name string) (found []reading) {
-		inputs := &argov1.Inputs{}
-		if app := r.children[name]; app != nil {
-			inputs = cmp.Or(headInputs(app), inputs)
+		app := r.children[name]
+		if app == nil {
+			return nil
 		}
-		for i, artifact := range inputs.Artifacts[:min(len(inputs.Sources), len(inputs.Artifacts))] {
+		for spec, artifact := range headSources(app) {
 			if source, named := sourceOf(artifact); named {
-				found = append(found, reading{repourl.Repository(inputs.Sources[i].RepoURL), source})
+				found = append(found, reading{repourl.Repository(spec.RepoURL), source})
 			}
 		}
 		return found
@@ -173,14 +171,4 @@ func (r *run) isCurrent(ctx context.Context, source argov1.SourceReference, arti
 	}
 	found, failing, err := r.newestOf(ctx, source)
 	return found == artifact && !failing, err
-}
-
-// identify has both, since a commit may change no file, and a chart may be replaced under its version.
-func identify(artifact meta.ArtifactReference) string {
-	return artifact.Revision + " " + artifact.Digest
-}
-
-func sourceOf(artifact meta.ArtifactReference) (source argov1.SourceReference, named bool) {
-	source = engine.SourceOf(artifact)
-	return source, source.Name != ""
 }

@@ -7,12 +7,12 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
+	engine "github.com/winchcd/winch/internal/application"
 )
 
 // shardLabel is passed on, so that a set and its Applications are handled together.
@@ -44,16 +44,6 @@ func parseRules(set *applicationSet, rolling bool) (*rules, error) {
 		updates: mode == argov1.ApplicationsSync || mode == argov1.ApplicationsCreateUpdate,
 		deletes: mode == argov1.ApplicationsSync || mode == argov1.ApplicationsCreateDelete,
 	}, err
-}
-
-func isResourcesFinalizer(name string) bool {
-	base, _, _ := strings.Cut(name, "/")
-	return base == argov1.ResourcesFinalizer
-}
-
-func isHookFinalizer(name string) bool {
-	base, _, _ := strings.Cut(name, "/")
-	return base == argov1.PreDeleteFinalizer || base == argov1.PostDeleteFinalizer
 }
 
 // sparesObjects reports whether none of the set's Applications is meant to have the resources finalizer.
@@ -102,7 +92,7 @@ func (r *rules) revised(live, generated *application) (revised *application, cha
 	wanted.Labels = keeping(wanted.Labels, live.Labels, preserved.Labels)
 	wanted.Annotations = keeping(wanted.Annotations, live.Annotations, slices.Concat(othersAnnotations, preserved.Annotations))
 	for _, finalizer := range live.Finalizers {
-		if isHookFinalizer(finalizer) && !slices.Contains(wanted.Finalizers, finalizer) {
+		if engine.IsHookFinalizer(finalizer) && !slices.Contains(wanted.Finalizers, finalizer) {
 			wanted.Finalizers = append(wanted.Finalizers, finalizer)
 		}
 	}
