@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -115,24 +114,10 @@ func (n *Namespace) Secrets(ctx context.Context, secretType SecretType) ([]corev
 
 // OnChange calls changed with the type of each Secret that comes, changes or goes. It must not block.
 func (n *Namespace) OnChange(changed func(SecretType)) error {
-	notify := func(items ...any) {
-		for _, item := range items {
-			if missed, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
-				item = missed.Obj
-			}
-			if secret, ok := item.(*corev1.Secret); ok {
-				changed(SecretType(secret.Labels[argov1.SecretTypeLabel]))
-			}
+	return Follow(n.informer, func(secret, before *corev1.Secret, updated bool) {
+		if updated {
+			changed(SecretType(before.Labels[argov1.SecretTypeLabel]))
 		}
-	}
-	_, err := n.informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(item any, initial bool) {
-			if !initial {
-				notify(item)
-			}
-		},
-		UpdateFunc: func(before, after any) { notify(before, after) },
-		DeleteFunc: func(item any) { notify(item) },
+		changed(SecretType(secret.Labels[argov1.SecretTypeLabel]))
 	})
-	return err
 }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -76,31 +75,12 @@ func keepTrustOnly(item any) (any, error) {
 	return item, nil
 }
 
-// follow calls changed when an object comes, goes or is updated, but not for those that are there at the start.
 func follow[T client.Object](ctx context.Context, from cache.Cache, empty T, changed func(object, before T, updated bool)) error {
 	informer, err := from.GetInformer(ctx, empty)
 	if err != nil {
 		return err
 	}
-	report := func(item, earlier any) {
-		if missed, ok := item.(toolscache.DeletedFinalStateUnknown); ok {
-			item = missed.Obj
-		}
-		before, updated := earlier.(T)
-		if object, ok := item.(T); ok && (!updated || before.GetResourceVersion() != object.GetResourceVersion()) {
-			changed(object, before, updated)
-		}
-	}
-	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(item any, initial bool) {
-			if !initial {
-				report(item, nil)
-			}
-		},
-		UpdateFunc: func(before, after any) { report(after, before) },
-		DeleteFunc: func(item any) { report(item, nil) },
-	})
-	return err
+	return control.Follow(informer, changed)
 }
 
 // differs leaves out what no consumer sees, such as a fetch in progress or a new request.
