@@ -8,9 +8,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/application/destination"
 	"github.com/winchcd/winch/internal/lifecycle"
 )
 
@@ -49,7 +51,17 @@ func TestClusters(t *testing.T) {
 
 func TestAClustersCredentialsAreNoParameter(t *testing.T) {
 	w := newWorld(t)
-	w.clusters[1].Annotations[corev1.LastAppliedConfigAnnotation] = `{"stringData":{"config":"s3cr3t"}}`
+	var err error
+	w.clusters, err = destination.List([]corev1.Secret{{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: "prod", Labels: map[string]string{"env": "prod"},
+			Annotations: map[string]string{"example.com/owner": "ops", corev1.LastAppliedConfigAnnotation: `{"stringData":{"config":"s3cr3t"}}`},
+		},
+		Data: map[string][]byte{"server": []byte("https://prod.invalid")},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
 	w.shows(goSet(`{clusters: {selector: {matchLabels: {env: prod}}}}`, "{{toJson .metadata.annotations}}"), `{"example.com/owner":"ops"}`)
 }
 

@@ -5,12 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/internal/artifact"
@@ -18,9 +15,6 @@ import (
 	"github.com/winchcd/winch/internal/render"
 	"github.com/winchcd/winch/internal/render/build"
 )
-
-// manifestCopies are the annotations in which tools keep all that they applied, a Secret's data included.
-var manifestCopies = []string{corev1.LastAppliedConfigAnnotation, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"}
 
 // host answers a worker's questions during one run.
 type host struct {
@@ -99,9 +93,7 @@ func (h *host) clusters(ctx context.Context) ([]cluster, error) {
 	found, err := h.world.Clusters(ctx)
 	clusters := make([]cluster, len(found))
 	for i, c := range found {
-		annotations := maps.Clone(c.Annotations)
-		maps.DeleteFunc(annotations, func(key, _ string) bool { return slices.Contains(manifestCopies, key) })
-		clusters[i] = cluster{Name: c.Name, Server: c.Server, Project: c.Project, HasSecret: c.Secret != "", Labels: c.Labels, Annotations: annotations}
+		clusters[i] = cluster{Name: c.Name, Server: c.Server, Project: c.Project, HasSecret: c.Secret != "", Labels: c.Labels, Annotations: c.Annotations}
 	}
 	return clusters, err
 }

@@ -69,6 +69,9 @@ func List(secrets []corev1.Secret) ([]Cluster, error) {
 	return clusters, errors.Join(errs...)
 }
 
+// manifestCopies are the annotations in which tools keep all that they applied, a Secret's data included.
+var manifestCopies = []string{corev1.LastAppliedConfigAnnotation, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"}
+
 // read leaves Server empty if it cannot be used.
 func read(secret *corev1.Secret) Cluster {
 	entries := &access.Secret{Data: secret.Data}
@@ -76,8 +79,8 @@ func read(secret *corev1.Secret) Cluster {
 		Name: entries.Word("name"), Server: strings.TrimRight(entries.Word("server"), "/"), Project: entries.Word("project"),
 		Secret: secret.Name, Labels: secret.Labels, Annotations: maps.Clone(secret.Annotations),
 	}
-	// kubectl keeps a copy of the credentials there, and templates can read annotations.
-	delete(c.Annotations, corev1.LastAppliedConfigAnnotation)
+	// An ApplicationSet's templates can read annotations.
+	maps.DeleteFunc(c.Annotations, func(key, _ string) bool { return slices.Contains(manifestCopies, key) })
 	if u, err := url.Parse(c.Server); err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || strings.ContainsAny(c.Server, "@?#") {
 		c.Server, c.problem = "", cmp.Or(entries.Err, errors.New("server must be an https:// URL, without a user, query or fragment"))
 		return c

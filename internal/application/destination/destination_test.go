@@ -33,7 +33,9 @@ func wantError(t *testing.T, what string, err error, want string) {
 func TestListReadsEveryKeyAndShowsNoCredential(t *testing.T) {
 	full := secret("a", "name", "prod\r\n", "server", "\ufeffhttps://a.invalid/\n", "project", "shop", "shard", "3",
 		"namespaces", "web, db,", "clusterResources", "true", "config", `{"bearerToken": "HUSH"}`)
-	full.Annotations = map[string]string{"team": "a", corev1.LastAppliedConfigAnnotation: "HUSH"}
+	full.Annotations = map[string]string{
+		"team": "a", corev1.LastAppliedConfigAnnotation: "HUSH", "kapp.k14s.io/original": "HUSH", "objectset.rio.cattle.io/applied": "HUSH",
+	}
 	clusters, err := List([]corev1.Secret{
 		full, secret("b", "server", "https://b.invalid", "config", "{HUSH"), secret("c", "name", "c"), secret("d", "server", "https://me:HUSH@d.invalid"),
 	})
