@@ -137,7 +137,7 @@ func (w *world) Repository(ctx context.Context, generator *argov1.GitGenerator) 
 }
 
 func (w *world) findSource(ctx context.Context, request sources.Request) (a answer) {
-	request.Refs, a.repository = w.pass.Refs, repourl.Repository(request.Source.RepoURL)
+	a.repository = repourl.Repository(request.Source.RepoURL)
 	w.follow(credentialsTopic)
 	if request.SignatureKeys, a.err = w.permit(ctx, request.Project, request.Source.RepoURL); a.err != nil {
 		return a

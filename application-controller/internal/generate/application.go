@@ -1,7 +1,6 @@
 package generate
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -119,7 +118,7 @@ func projectOf(app *application) string {
 	if app.Spec == nil {
 		return argov1.DefaultProject
 	}
-	return cmp.Or(app.Spec.Project, argov1.DefaultProject)
+	return app.Spec.ProjectName()
 }
 
 // mergePatch applies RFC 7386 to base, which may be nil.

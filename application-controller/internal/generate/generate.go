@@ -74,11 +74,6 @@ func (o *Options) BindFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&o.NewFileGlobbing, "enable-new-git-file-globbing", false, "In a Git files generator, let * stop at a slash and ** cross folders.")
 }
 
-// Applications is Options.Applications with the defaults.
-func Applications(ctx context.Context, renderer *render.Renderer, set *argov1.ApplicationSet, world World) (Result, error) {
-	return Options{}.Applications(ctx, renderer, set, world)
-}
-
 // Applications runs the generators and the template, in the renderer's workers. It returns all of them or an error.
 func (o Options) Applications(ctx context.Context, renderer *render.Renderer, set *argov1.ApplicationSet, world World) (Result, error) {
 	// The worker parses it again. Only here can an error keep its type.

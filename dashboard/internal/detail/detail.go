@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 
 	pb "github.com/winchcd/winch/dashboard/api/v1"
@@ -23,8 +22,7 @@ const mostWatchesInAll = 2000
 // Subject is an application that a user may read.
 type Subject struct {
 	// Object was read just now.
-	Object   *unstructured.Unstructured
-	Resource schema.GroupVersionResource
+	Object *unstructured.Unstructured
 	// Viewer acts as the user.
 	Viewer *rest.Config
 	// Own is the dashboard's, if the user holds the verb that lends them the application's own view. Otherwise it is nil.

@@ -22,7 +22,7 @@ func (s *Service) subject(ctx context.Context, ref *pb.Ref, right access.Right) 
 	if err != nil {
 		return nil, detail.Subject{}, err
 	}
-	subject := detail.Subject{Object: t.raw, Resource: t.Kind.Resource, Viewer: t.rights.Config}
+	subject := detail.Subject{Object: t.raw, Viewer: t.rights.Config}
 	if !s.options.Delegated {
 		return t, subject, nil
 	}
