@@ -1,4 +1,4 @@
-// Package application turns an Application's spec into the engine's terms, so that the controller and the CLI compare alike.
+// Package application turns an Application's spec into the engine's terms, so that the controller, the CLI and the dashboard compare alike.
 package application
 
 import (

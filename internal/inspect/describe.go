@@ -1,8 +1,6 @@
 package inspect
 
 import (
-	"cmp"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -46,7 +44,7 @@ func Describe(raw *unstructured.Unstructured) (*Description, error) {
 		d.Inputs = append(d.Inputs, from.Ref)
 	}
 	for _, dependency := range o.spec.DependsOn {
-		d.DependsOn = append(d.DependsOn, winchRef(cmp.Or(dependency.Kind, o.Kind), cmp.Or(dependency.Namespace, o.Namespace), dependency.Name))
+		d.DependsOn = append(d.DependsOn, o.dependency(dependency))
 	}
 	return d, nil
 }

@@ -19,11 +19,12 @@ import (
 	"github.com/winchcd/winch/apis/meta"
 	notificationv1beta3 "github.com/winchcd/winch/apis/notification/v1beta3"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
+	"github.com/winchcd/winch/internal/cluster"
 	"github.com/winchcd/winch/internal/health"
 )
 
 // LocalCluster is status.cluster of an applier without a kubeConfig.
-const LocalCluster = "local"
+const LocalCluster = cluster.LocalID
 
 // object is a live object. All but Ref and raw are empty unless it is of a kind of Winch's.
 type object struct {
@@ -174,6 +175,11 @@ func (in *Inspector) judgeOf(ctx context.Context, o *object) *health.Judge {
 		return judge
 	}
 	return &health.Judge{}
+}
+
+// dependency returns the object that an entry of spec.dependsOn names.
+func (o *object) dependency(reference meta.DependencyReference) Ref {
+	return winchRef(cmp.Or(reference.Kind, o.Kind), cmp.Or(reference.Namespace, o.Namespace), reference.Name)
 }
 
 // input is an object that another reads. Only a generator's have an alias.

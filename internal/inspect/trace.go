@@ -15,14 +15,10 @@ import (
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/internal/helm/release"
+	"github.com/winchcd/winch/internal/plan"
 )
 
-// Annotations that Helm writes.
-const (
-	helmNameAnnotation      = "meta.helm.sh/release-name"
-	helmNamespaceAnnotation = "meta.helm.sh/release-namespace"
-	helmHookAnnotation      = "helm.sh/hook"
-)
+const helmHookAnnotation = "helm.sh/hook"
 
 // Verdict says whether Winch manages an object.
 type Verdict string
@@ -117,10 +113,18 @@ func (t *tracer) ownersOf(ctx context.Context, o *object) []*object {
 	}
 }
 
+// OwnerOf returns an object's controller, or else its first owner, or nil.
+func OwnerOf(object metav1.Object) *metav1.OwnerReference {
+	if owners := object.GetOwnerReferences(); len(owners) > 0 {
+		return cmp.Or(metav1.GetControllerOf(object), &owners[0])
+	}
+	return nil
+}
+
 // ownerOf also knows the generator of an ExternalArtifact, which need not have a reference.
 func ownerOf(o *object) (owner *metav1.OwnerReference, namespace string) {
-	if owners := o.raw.GetOwnerReferences(); len(owners) > 0 {
-		return cmp.Or(metav1.GetControllerOf(o.raw), &owners[0]), o.Namespace
+	if owner = OwnerOf(o.raw); owner != nil {
+		return owner, o.Namespace
 	}
 	if makers := o.inputs(); o.is(sourcev1.ExternalArtifactKind) && len(makers) > 0 {
 		return &metav1.OwnerReference{APIVersion: makers[0].Group + "/", Kind: makers[0].Kind, Name: makers[0].Name}, makers[0].Namespace
@@ -149,8 +153,8 @@ func (t *tracer) managerOf(ctx context.Context, chain []*object) (*object, int) 
 			}
 		}
 	}
-	if marks := chain[len(chain)-1].raw.GetAnnotations(); marks[helmNameAnnotation] != "" {
-		t.note("Its annotations name the Helm release %s/%s", marks[helmNamespaceAnnotation], marks[helmNameAnnotation])
+	if marks := chain[len(chain)-1].raw.GetAnnotations(); marks[plan.ReleaseNameAnnotation] != "" {
+		t.note("Its annotations name the Helm release %s/%s", marks[plan.ReleaseNamespaceAnnotation], marks[plan.ReleaseNameAnnotation])
 	}
 	if name, _, _ := strings.Cut(chain[len(chain)-1].raw.GetAnnotations()[argov1.TrackingAnnotation], ":"); name != "" {
 		t.note("Its tracking annotation names the Application %s, which Argo CD may run", name)
@@ -251,7 +255,7 @@ func isChartOf(o, applier *object) bool {
 // namesRelease reports whether an object's marks point at a HelmRelease. Helm leaves a hook unmarked, so its namespace must do.
 func namesRelease(o, applier *object) bool {
 	place, marks, labels := release.CurrentPlace(applier.release), o.raw.GetAnnotations(), o.raw.GetLabels()
-	return (marks[helmNameAnnotation] == place.Name && marks[helmNamespaceAnnotation] == place.Namespace) ||
+	return (marks[plan.ReleaseNameAnnotation] == place.Name && marks[plan.ReleaseNamespaceAnnotation] == place.Namespace) ||
 		(labels[helmv2.NameLabel] == applier.Name && labels[helmv2.NamespaceLabel] == applier.Namespace) ||
 		(marks[helmHookAnnotation] != "" && o.Namespace == place.Namespace)
 }

@@ -216,7 +216,7 @@ func (w *walk) ofInputs(ctx context.Context, o *object, awaited bool) causes {
 func (w *walk) ofDependencies(ctx context.Context, o *object, message string) causes {
 	var named, others []causes
 	for _, reference := range o.spec.DependsOn {
-		ref := winchRef(cmp.Or(reference.Kind, o.Kind), cmp.Or(reference.Namespace, o.Namespace), reference.Name)
+		ref := o.dependency(reference)
 		dependency, err := w.get(ctx, ref)
 		isNamed := ref.namedIn(message) && (ref.Kind == o.Kind || strings.Contains(message, ref.Kind+"/"))
 		switch unready := err != nil || !dependency.isReady(); {

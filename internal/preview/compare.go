@@ -113,10 +113,13 @@ var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
 // isRefusedByRBAC tells a lack of rights from a refusal by admission, which shares its status code and would meet the controller too.
 func isRefusedByRBAC(err error) bool {
 	var status apierrors.APIStatus
-	return errors.As(err, &status) && apierrors.IsForbidden(err) && lacksRights.MatchString(status.Status().Message)
+	return errors.As(err, &status) && apierrors.IsForbidden(err) && LacksRights(status.Status().Message)
 }
 
-var lacksRights = regexp.MustCompile(`is forbidden: [Uu]ser "`)
+// LacksRights finds RBAC's refusal in a message, even one whose error has lost its type to masking.
+func LacksRights(message string) bool { return rbacRefusal.MatchString(message) }
+
+var rbacRefusal = regexp.MustCompile(`is forbidden: [Uu]ser "`)
 
 func (s *Session) change(ctx context.Context, d apply.Difference) diff.Change {
 	change := diff.Change{ID: d.ID, Kind: d.Kind, Note: d.Message, Err: d.Err}

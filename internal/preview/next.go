@@ -8,14 +8,7 @@ import (
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/helm/decide"
 	"github.com/winchcd/winch/internal/helm/release"
-	"github.com/winchcd/winch/internal/render"
 )
-
-// RenderWith gives a connected session a controller's settings for renders.
-func (s *Session) RenderWith(options render.Options) {
-	s.renderer.Close()
-	s.renderer = render.New(options)
-}
 
 // Observe returns what helm-controller would decide its next action by, once no dependency holds it back.
 // retryByDefault is its feature gate DefaultToRetryOnFailure.

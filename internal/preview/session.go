@@ -1,5 +1,5 @@
-// Package preview renders a Kustomization, a HelmRelease or an Application on the
-// user's machine, with the user's rights, and compares the render with the cluster.
+// Package preview renders a Kustomization, a HelmRelease or an Application, and compares the render with the cluster.
+// It runs on the user's machine with the user's rights, or in a Host.
 package preview
 
 import (
@@ -64,6 +64,12 @@ func (s *Session) Connect(ctx context.Context, config *rest.Config) (err error) 
 func (s *Session) readFrom(ctx context.Context, from client.Reader) {
 	s.refs = refwatch.New(ctx, from, nil, "").Reader(func() {})
 	s.renderer = render.New(render.Options{})
+}
+
+// RenderWith gives a connected session a controller's settings for renders.
+func (s *Session) RenderWith(options render.Options) {
+	s.renderer.Close()
+	s.renderer = render.New(options)
 }
 
 // Close stops the render's workers.

@@ -3,7 +3,6 @@ package tree
 import (
 	"context"
 	"io"
-	"slices"
 
 	"github.com/winchcd/winch/internal/ignore"
 )
@@ -11,8 +10,7 @@ import (
 // Ignore drops what the built-in rules, the .sourceignore files and then the extra rules exclude.
 func (t *Tree) Ignore(ctx context.Context, extra string) error {
 	names, all := t.names(), t.entries
-	files := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return all[name].mode.IsDir() })
-	rules, err := ignore.Read(files, func(name string) (io.ReadCloser, error) { return io.NopCloser(all[name].open()), nil }, extra)
+	rules, err := ignore.Read(t.FileNames(), func(name string) (io.ReadCloser, error) { return io.NopCloser(all[name].open()), nil }, extra)
 	if err != nil {
 		return err
 	}

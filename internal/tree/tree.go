@@ -85,7 +85,7 @@ const (
 	nameAllowance = 128
 )
 
-// entries is how many files and directories there may be together.
+// maxEntries is how many files and directories there may be together.
 func maxEntries(l Limits) int { return 2*l.Files + spareDirectories }
 
 // names lists everything but the root, each after its directory.

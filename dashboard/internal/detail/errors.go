@@ -5,15 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 
 	"connectrpc.com/connect"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
 
-// lacksRights finds RBAC's refusal in an error that has lost its type to masking.
-var lacksRights = regexp.MustCompile(`is forbidden: [Uu]ser "`)
+	"github.com/winchcd/winch/internal/preview"
+)
 
 func refusal(code connect.Code, format string, args ...any) error {
 	return connect.NewError(code, errors.New(tidy(fmt.Sprintf(format, args...))))
@@ -26,7 +24,7 @@ func failure(err error) error {
 	}
 	code := connect.CodeFailedPrecondition
 	switch {
-	case apierrors.IsForbidden(err) || lacksRights.MatchString(err.Error()):
+	case apierrors.IsForbidden(err) || preview.LacksRights(err.Error()):
 		code = connect.CodePermissionDenied
 	case errors.Is(err, context.Canceled):
 		code = connect.CodeCanceled

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/winchcd/winch/apis/meta"
@@ -84,16 +83,6 @@ func ownedBy(ref inspect.Ref) []schema.GroupKind {
 		return []schema.GroupKind{podKind}
 	case strings.Contains(ref.Group, ".") && !strings.HasSuffix(ref.Group, ".k8s.io"):
 		return ownable
-	}
-	return nil
-}
-
-// ownerOf returns an object's controller, or else its first owner, or nil.
-func ownerOf(object metav1.Object) *metav1.OwnerReference {
-	if controller := metav1.GetControllerOf(object); controller != nil {
-		return controller
-	} else if owners := object.GetOwnerReferences(); len(owners) > 0 {
-		return &owners[0]
 	}
 	return nil
 }
@@ -209,8 +198,8 @@ func (s *scope) locate(ctx context.Context, members []*node, ref inspect.Ref) (*
 	} else if gap := inspect.GapOf(found.Err); gap != "" && gap != inspect.Missing {
 		return nil, found.Err
 	}
-	for n, depth := found, 0; n.Object != nil && ownerOf(n.Object) != nil && depth < deepest; n, depth = n.owner, depth+1 {
-		named := ownerOf(n.Object)
+	for n, depth := found, 0; n.Object != nil && inspect.OwnerOf(n.Object) != nil && depth < deepest; n, depth = n.owner, depth+1 {
+		named := inspect.OwnerOf(n.Object)
 		owner := inspect.Ref{Group: schema.FromAPIVersionAndKind(named.APIVersion, "").Group, Kind: named.Kind, Namespace: ref.Namespace, Name: named.Name}
 		if !slices.Contains(ownedBy(owner), n.ref.GroupKind()) {
 			break

@@ -119,7 +119,7 @@ func (m *mirror) open(ctx context.Context, s *shelf) {
 		Watch: s.via.metadata.Resource(s.resource.GroupVersionResource).Namespace(s.namespace).Watch,
 		Changed: func(object metav1.Object, gone bool) {
 			var uid types.UID
-			if owner := ownerOf(object); owner != nil && !gone {
+			if owner := inspect.OwnerOf(object); owner != nil && !gone {
 				uid = owner.UID
 			}
 			note(func() { s.changes[object.GetName()] = uid })
@@ -270,8 +270,8 @@ func (m *mirror) listOwners(ctx context.Context, s *shelf) {
 	}
 	owners := map[string]types.UID{}
 	s.unlisted = pager.New(s.listMetadata).EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
-		if object, ok := item.(metav1.Object); ok && ownerOf(object) != nil {
-			owners[object.GetName()] = ownerOf(object).UID
+		if object, ok := item.(metav1.Object); ok && inspect.OwnerOf(object) != nil {
+			owners[object.GetName()] = inspect.OwnerOf(object).UID
 		}
 		return nil
 	})

@@ -1,4 +1,4 @@
-// Package apprender renders an Application's sources as Argo CD would, for its controller and the CLI.
+// Package apprender renders an Application's sources as Argo CD would, for its controller and for previews.
 package apprender
 
 import (

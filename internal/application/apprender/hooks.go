@@ -9,14 +9,14 @@ import (
 	"strings"
 
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/plan"
 	"github.com/winchcd/winch/internal/render/substitute"
 )
 
 const (
-	helmHook           = "helm.sh/hook"
-	helmWeight         = "helm.sh/hook-weight"
-	helmDeletePolicy   = "helm.sh/hook-delete-policy"
-	helmResourcePolicy = "helm.sh/resource-policy"
+	helmHook         = "helm.sh/hook"
+	helmWeight       = "helm.sh/hook-weight"
+	helmDeletePolicy = "helm.sh/hook-delete-policy"
 )
 
 var (
@@ -33,7 +33,7 @@ var (
 // translateHelm adds the annotations of Argo CD that mean what an object's Helm annotations do. They are
 // written into it because deletion goes by the live object. It returns nil for a hook that no sync runs.
 func translateHelm(object []byte) ([]byte, error) {
-	if !bytes.Contains(object, []byte(`"`+helmHook)) && !bytes.Contains(object, []byte(helmResourcePolicy)) {
+	if !bytes.Contains(object, []byte(`"`+helmHook)) && !bytes.Contains(object, []byte(plan.ResourcePolicyAnnotation)) {
 		return object, nil
 	}
 	fields, err := substitute.Decode(object)
@@ -62,7 +62,7 @@ func translateHelm(object []byte) ([]byte, error) {
 		annotations[helmWeight] = fmt.Sprint(annotations[helmWeight])
 		fallBack(meta.WaveAnnotation, strconv.FormatInt(weight, 10))
 	}
-	if slices.Contains(words(annotations[helmResourcePolicy]), "keep") {
+	if slices.Contains(words(annotations[plan.ResourcePolicyAnnotation]), "keep") {
 		options, _ := annotations[meta.SyncOptionsAnnotation].(string)
 		// This outranks any other Delete option, since keeping is the safe side.
 		kept := slices.DeleteFunc(strings.Split(options, ","), func(option string) bool {
