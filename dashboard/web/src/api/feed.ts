@@ -9,7 +9,7 @@ const shortestRun = 5_000;
 const firstDelay = 500;
 const longestDelay = 10_000;
 
-export interface FeedState<T> {
+interface FeedState<T> {
   status: "connecting" | "live" | "interrupted" | "refused" | "finished";
   /** It outlives an interruption, but not a refusal. */
   data?: T;

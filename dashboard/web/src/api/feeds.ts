@@ -12,7 +12,7 @@ import { api } from "./client";
 import { Feed } from "./feed";
 
 const clustersInterval = 15_000;
-export const keptLogLines = 5000;
+const keptLogLines = 5000;
 
 interface Applications {
   byKey: ReadonlyMap<string, Application>;

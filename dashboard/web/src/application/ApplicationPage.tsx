@@ -4,7 +4,7 @@ import { Link } from "wouter";
 import { applicationFeed } from "../api/feeds";
 import type { Application, ApplicationDetail, SyncRecord } from "../gen/dashboard_pb";
 import { useQuery } from "../lib/query";
-import { keyOf, type Named, refOf } from "../lib/refs";
+import { graphPathOf, type Named, refOf } from "../lib/refs";
 import { useStore } from "../lib/store";
 import { Badge } from "../ui/Badge";
 import { Button, Tabs } from "../ui/Controls";
@@ -133,7 +133,7 @@ function Facts({ app }: { app: Application }) {
     Project: app.project && filter("project", app.project),
     "Made by": app.parent && <RefLinks to={[app.parent]} />,
     "Depends on": app.dependsOn.length > 0 && <RefLinks to={app.dependsOn} />,
-    Dependencies: <Link href={`/graph?${new URLSearchParams({ focus: keyOf(refOf(app)) })}`}>See graph</Link>,
+    Dependencies: <Link href={graphPathOf(refOf(app))}>See graph</Link>,
   };
   return (
     <dl className="facts">

@@ -6,7 +6,7 @@ import { api, explain } from "../api/client";
 import type { Application, ApplicationDetail, Event, GetResourceResponse, Node } from "../gen/dashboard_pb";
 import { pushQuery, useQuery } from "../lib/query";
 import { hasPage, pathOf, refOf } from "../lib/refs";
-import { Badge } from "../ui/Badge";
+import { Badge, Badges } from "../ui/Badge";
 import { Button, Tabs } from "../ui/Controls";
 import { KindIcon } from "../ui/Icon";
 import { Scroller } from "../ui/Scroller";
@@ -52,9 +52,7 @@ export function ObjectPanel({ id, ...props }: Props & { id: string }) {
             </p>
             <h2>{ref.name}</h2>
             <p className="refs">
-              {looksOf(node).map((look) => (
-                <Badge key={look.label} of={look} />
-              ))}
+              <Badges of={looksOf(node)} />
               {node.summary && <span className="muted wrap">{node.summary}</span>}
               {hasPage(ref) && node.role !== "application" && <Link href={pathOf(ref)}>Open its page</Link>}
             </p>

@@ -5,7 +5,7 @@ import { outline, type Vertex } from "../graph/vertices";
 import { addressWith, pushQuery } from "../lib/query";
 import { refOf } from "../lib/refs";
 import { shortRevision } from "../lib/text";
-import { Badge } from "../ui/Badge";
+import { Badges } from "../ui/Badge";
 import { type Look, lookOf } from "../ui/looks";
 import { Empty } from "../ui/States";
 import { type Column, Table } from "../ui/Table";
@@ -43,9 +43,7 @@ const columns: Column<{ vertex: Vertex; depth: number }>[] = [
     head: "Status",
     cell: ({ vertex }) => (
       <span className="refs">
-        {vertex.looks.map((look) => (
-          <Badge key={look.label} of={look} />
-        ))}
+        <Badges of={vertex.looks} />
       </span>
     ),
   },

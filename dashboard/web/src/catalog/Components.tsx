@@ -5,7 +5,7 @@ import { components } from "../api/feeds";
 import type { Component } from "../gen/dashboard_pb";
 import { type Section, sectionOf } from "../lib/kinds";
 import { useQuery } from "../lib/query";
-import { compareRefs, compareText, keyOf, type Named, pathOf, qualified, refOf } from "../lib/refs";
+import { compareRefs, compareText, graphPathOf, keyOf, type Named, pathOf, qualified, refOf } from "../lib/refs";
 import { useStore } from "../lib/store";
 import { capitalised, searcher } from "../lib/text";
 import { Badge } from "../ui/Badge";
@@ -53,7 +53,7 @@ const updated: Column<Component> = { name: "time", head: "Updated", cell: (each)
 const users: Column<Component> = {
   name: "users",
   head: "Used by",
-  cell: (each) => <Link href={`/graph?${new URLSearchParams({ focus: keyOf(refOf(each)) })}`}>See graph</Link>,
+  cell: (each) => <Link href={graphPathOf(refOf(each))}>See graph</Link>,
 };
 
 const pages: Record<Listed, { about: string; icon: IconName; columns: Column<Component>[] }> = {

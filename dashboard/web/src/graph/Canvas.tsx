@@ -13,7 +13,7 @@ import {
 } from "@xyflow/react";
 import { useLayoutEffect, useMemo, useRef, useState } from "react";
 import { classes } from "../lib/text";
-import { Badge } from "../ui/Badge";
+import { Badges } from "../ui/Badge";
 import { Button } from "../ui/Controls";
 import { KindIcon } from "../ui/Icon";
 import { urgencyOf } from "../ui/looks";
@@ -61,9 +61,7 @@ function Card({ data: { vertex, chosen, onChoose, onFocus } }: NodeProps<CardNod
         </span>{" "}
         <strong className="line">{abridged(vertex.ref.name)}</strong>{" "}
         <span className="vertex-states">
-          {vertex.looks.map((look) => (
-            <Badge key={look.label} of={look} />
-          ))}
+          <Badges of={vertex.looks} />
         </span>
       </button>
       <Handle type="source" position={Position.Right} isConnectable={false} />

@@ -5,7 +5,7 @@ import { applications, components } from "../api/feeds";
 import { pushQuery, setQuery, useQuery } from "../lib/query";
 import { hasPage, pathOf, qualified } from "../lib/refs";
 import { useStore } from "../lib/store";
-import { Badge } from "../ui/Badge";
+import { Badges } from "../ui/Badge";
 import { Button, Check } from "../ui/Controls";
 import { Page } from "../ui/Page";
 import { Awaited, Empty, Notice, Warnings } from "../ui/States";
@@ -100,7 +100,7 @@ function List({ all, rows }: { all: Vertex[]; rows: Vertex[] }) {
     );
     return [
       { name: "name", head: "Name", cell: ({ ref }) => <Identity of={ref} href={pathOf(ref)} /> },
-      { name: "state", head: "Status", cell: ({ looks }) => looks.map((look) => <Badge key={look.label} of={look} />) },
+      { name: "state", head: "Status", cell: ({ looks }) => <Badges of={looks} /> },
       { name: "waits", head: "Waiting for", cell: linked((inlet) => inlet.blocks) },
       { name: "needs", head: "Depends on", cell: linked((inlet) => inlet.relation === "dependency") },
       { name: "origin", head: "Comes from", cell: linked((inlet) => inlet.relation !== "dependency") },

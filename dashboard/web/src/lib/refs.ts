@@ -38,6 +38,11 @@ export function pathOf(ref: Named): string {
   return `/${[ref.kind.toLowerCase(), ref.namespace, ref.name].map(encodeURIComponent).join("/")}`;
 }
 
+/** The graph, with only the object's chain. */
+export function graphPathOf(ref: Named): string {
+  return `/graph?${new URLSearchParams({ focus: keyOf(ref) })}`;
+}
+
 export function compareText(a: string, b: string): number {
   return a < b ? -1 : Number(a > b);
 }

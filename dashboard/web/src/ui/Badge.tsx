@@ -11,3 +11,7 @@ export function Badge({ of, pill }: { of: Look | string; pill?: boolean }) {
     </span>
   );
 }
+
+export function Badges({ of }: { of: Look[] }) {
+  return of.map((look) => <Badge key={look.label} of={look} />);
+}

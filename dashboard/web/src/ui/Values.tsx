@@ -42,7 +42,7 @@ export function Revision({ of }: { of: string }) {
   return of ? <code title={of}>{shortRevision(of)}</code> : <Nothing />;
 }
 
-export function RefLink({ to }: { to: Named }) {
+function RefLink({ to }: { to: Named }) {
   const title = `${to.kind} ${to.namespace}/${to.name}`;
   return (
     <span className="ref" title={title}>
