@@ -52,7 +52,7 @@ func TestListReadsEveryKeyAndShowsNoCredential(t *testing.T) {
 	if diff := cmp.Diff(want, clusters, cmpopts.IgnoreUnexported(Cluster{}), cmpopts.IgnoreFields(Cluster{}, "Connection")); diff != "" {
 		t.Error(diff)
 	}
-	if shown := fmt.Sprintf("%+v %#v", clusters, clusters); strings.Contains(shown, "HUSH") || len(full.Annotations) != 2 {
+	if shown := fmt.Sprintf("%+v %#v", clusters, clusters); strings.Contains(shown, "HUSH") || len(full.Annotations) != 4 {
 		t.Errorf("a credential is shown, or the Secret was changed: %s", shown)
 	}
 }
