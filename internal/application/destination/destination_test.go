@@ -33,7 +33,9 @@ func wantError(t *testing.T, what string, err error, want string) {
 func TestListReadsEveryKeyAndShowsNoCredential(t *testing.T) {
 	full := secret("a", "name", "prod\r\n", "server", "\ufeffhttps://a.invalid/\n", "project", "shop", "shard", "3",
 		"namespaces", "web, db,", "clusterResources", "true", "config", `{"bearerToken": "HUSH"}`)
-	full.Annotations = map[string]string{"team": "a", corev1.LastAppliedConfigAnnotation: "HUSH"}
+	full.Annotations = map[string]string{
+		"team": "a", corev1.LastAppliedConfigAnnotation: "HUSH", "kapp.k14s.io/original": "HUSH", "objectset.rio.cattle.io/applied": "HUSH",
+	}
 	clusters, err := List([]corev1.Secret{
 		full, secret("b", "server", "https://b.invalid", "config", "{HUSH"), secret("c", "name", "c"), secret("d", "server", "https://me:HUSH@d.invalid"),
 	})
@@ -50,7 +52,7 @@ func TestListReadsEveryKeyAndShowsNoCredential(t *testing.T) {
 	if diff := cmp.Diff(want, clusters, cmpopts.IgnoreUnexported(Cluster{}), cmpopts.IgnoreFields(Cluster{}, "Connection")); diff != "" {
 		t.Error(diff)
 	}
-	if shown := fmt.Sprintf("%+v %#v", clusters, clusters); strings.Contains(shown, "HUSH") || len(full.Annotations) != 2 {
+	if shown := fmt.Sprintf("%+v %#v", clusters, clusters); strings.Contains(shown, "HUSH") || len(full.Annotations) != 4 {
 		t.Errorf("a credential is shown, or the Secret was changed: %s", shown)
 	}
 }
