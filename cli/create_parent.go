@@ -49,7 +49,7 @@ func appliedBy(ctx context.Context, client dynamic.Interface, live *unstructured
 	} else if err != nil {
 		return parent
 	}
-	id := inventory.ID{Group: live.GroupVersionKind().Group, Kind: live.GetKind(), Namespace: live.GetNamespace(), Name: live.GetName()}
+	id := inventory.IDOf(live)
 	switch {
 	case !slices.Contains(inventory.FromStatus(found.delivery.Inventory).IDs(), id):
 		return nil

@@ -19,13 +19,12 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/controlplane"
 	"github.com/winchcd/winch/internal/eventserver"
 	"github.com/winchcd/winch/internal/helm/template"
 	"github.com/winchcd/winch/internal/testenv"
 )
-
-const shardLabel = "sharding.fluxcd.io/key"
 
 var (
 	env    *testenv.Env
@@ -42,7 +41,7 @@ func TestMain(m *testing.M) {
 	testenv.Main(m, controlplane.Options{Audit: true}, func(e *testenv.Env) (err error) {
 		env, forwarded = e, eventserver.Start()
 		shared, err = e.StartShared(controlplane.ControllerOptions{
-			Name: "helm-controller", Args: []string{"--watch-label-selector=!" + shardLabel, "--concurrent=8", "--min-retry-delay=50ms", forwarded.Flag()},
+			Name: "helm-controller", Args: []string{"--watch-label-selector=!" + meta.ShardLabel, "--concurrent=8", "--min-retry-delay=50ms", forwarded.Flag()},
 		})
 		return err
 	})
@@ -106,7 +105,7 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) ownController(args ...string) *controlplane.Controller {
 	f.Helper()
 	f.shard = f.NS
-	return env.RunController(f.T, controlplane.ControllerOptions{Name: f.NS, Args: append(args, forwarded.Flag(), "--watch-label-selector="+shardLabel+"="+f.NS)})
+	return env.RunController(f.T, controlplane.ControllerOptions{Name: f.NS, Args: append(args, forwarded.Flag(), "--watch-label-selector="+meta.ShardLabel+"="+f.NS)})
 }
 
 // create creates or replaces an object. Each of specs is a YAML mapping's entries: later ones win, and null removes.
@@ -122,7 +121,7 @@ func (f *fixture) create(kind, name string, specs ...string) {
 	object := f.Ref(kind, name)
 	object.Object["spec"] = spec
 	if f.shard != "" {
-		object.SetLabels(map[string]string{shardLabel: f.shard})
+		object.SetLabels(map[string]string{meta.ShardLabel: f.shard})
 	}
 	manifest, err := yaml.Marshal(object.Object)
 	f.Must(err)

@@ -124,6 +124,22 @@ func TestARemoteCluster(t *testing.T) {
 	f.storageIs("app")
 	f.Must(remote.Client.Get(f.Context(), client.ObjectKey{Namespace: f.NS, Name: "app"}, new(corev1.ConfigMap)))
 
+	// Another Secret leads to the same cluster. A local release in a namespace of the same name is no occupant.
+	f.Apply("{apiVersion: v1, kind: Secret, metadata: {name: second}, data: {value: " + base64.StdEncoding.EncodeToString(kubeconfig) + "}}")
+	f.Apply("{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@-idle'}}")
+	const second = "kubeConfig: {secretRef: {name: second}}"
+	f.release("base", second, f.Expand(`values: {objects: [
+  {apiVersion: v1, kind: Namespace, metadata: {name: @ns@-used}}, {apiVersion: v1, kind: Namespace, metadata: {name: @ns@-idle}}]}`))
+	f.ready("base", 1)
+	f.release("guest", f.Expand("targetNamespace: @ns@-used, kubeConfig: {secretRef: {name: remote, key: config}}"))
+	f.release("local", f.Expand("targetNamespace: @ns@-idle"))
+	f.ready("guest", 1)
+	f.ready("local", 1)
+	f.release("base", second)
+	f.ready("base", 2)
+	f.In(remote).Exists("Namespace", "@ns@-used")
+	f.Equal("the idle namespace is being deleted", f.In(remote).Find("Namespace", "@ns@-idle").GetDeletionTimestamp() != nil, true)
+
 	// Neither a release of that name in another cluster, nor the record of this one, is a reason to act there unapproved.
 	f.release("app", "sync: {mode: Manual}")
 	f.failing("app", meta.AwaitingApprovalReason)

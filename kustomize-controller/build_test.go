@@ -208,7 +208,7 @@ func TestSecretValuesAppearInNoStatusEventOrLog(t *testing.T) {
 
 func TestBadInputKeepsTheLastGoodStateAndRecovers(t *testing.T) {
 	f := newFixture(t)
-	f.ownController(flags("--max-objects=5", "--max-manifest-size=20000", "--max-source-files=20", "--max-source-size=100000", "--http-retry=0"))
+	f.ownController(flags("--max-objects=5", "--max-manifest-size=20000", "--max-source-files=20", "--max-source-size=100k", "--http-retry=0"))
 	good := files{"app/a.yaml": configMap("a", "good"), "app/b.yaml": configMap("b", "good"), "other/c.yaml": configMap("c", "good")}
 	revision := f.publish(good)
 	f.kustomize("app", "path: app")

@@ -102,8 +102,8 @@ func TestReadyExprSeesOnlyTheReadinessOfAnotherTenant(t *testing.T) {
 	f.ready("app", revision)
 	dependOn(other.NS, readsSpec)
 	f.failing("app", meta.DependencyNotReadyReason, "no such key: spec", "--no-cross-namespace-refs")
-	dependOn(other.NS, "dep.status.conditions.Exists(c, c.message != '')")
+	dependOn(other.NS, "dep.status.conditions.exists(c, c.message != '')")
 	f.failing("app", meta.DependencyNotReadyReason, "no such key: message")
-	dependOn(other.NS, "dep.metadata.generation == 1 && dep.status.conditions.Exists(c, c.type == 'Ready' && c.reason == 'ArtifactFailed')")
+	dependOn(other.NS, "dep.metadata.generation == 1 && dep.status.conditions.exists(c, c.type == 'Ready' && c.reason == 'ArtifactFailed')")
 	f.ready("app", revision)
 }

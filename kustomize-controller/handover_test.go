@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -194,6 +195,20 @@ func TestANamespaceOrCRDThatAnotherApplierUsesIsKept(t *testing.T) {
 	f.Exists("Namespace", "@ns@-inner")
 	f.publish(twoFolders("", ""))
 	f.Goes("CustomResourceDefinition", "widgets.@ns@.example.com")
+}
+
+func TestANamespaceIsKeptForAnApplierThatReachesItByAnotherKubeconfig(t *testing.T) {
+	f := newFixture(t)
+	f.kubeconfigSecret("value", env.Kubeconfig, unedited)
+	f.Apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: second}, data: {value: %s}}", testenv.Field(f.Exists("Secret", "cluster"), "data", "value")))
+	users := env.Objects(t, f.NS+"-inner").Expand(configMap("inside", "1"))
+	first := f.publish(twoFolders("---\n{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@-inner'}}\n", users))
+	f.kustomize("a", "{path: a, kubeConfig: {secretRef: {name: cluster}}}")
+	f.kustomize("b", "{path: b, kubeConfig: {secretRef: {name: second}}, dependsOn: [{name: a}]}")
+	f.ready("b", first)
+	f.publish(twoFolders("", users))
+	f.prunePending("a", "Namespace/@ns@-inner is not pruned because it holds objects of '@ns@/b'")
+	f.Exists("Namespace", "@ns@-inner")
 }
 
 func TestANamespaceIsGivenUpWithASparedObjectInIt(t *testing.T) {

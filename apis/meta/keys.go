@@ -8,6 +8,9 @@ const (
 	// pass that trusts no cache.
 	RequestedAtAnnotation = "reconcile.fluxcd.io/requestedAt"
 
+	// ShardLabel names the shard whose controllers work on an object.
+	ShardLabel = "sharding.fluxcd.io/key"
+
 	// EventAnnotationPrefix marks annotations that are copied into an object's events.
 	EventAnnotationPrefix = "event.toolkit.fluxcd.io/"
 

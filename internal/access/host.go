@@ -2,6 +2,7 @@ package access
 
 import (
 	"cmp"
+	"encoding/base64"
 	"fmt"
 	"net"
 	"net/http"
@@ -14,6 +15,16 @@ var defaultPorts = map[string]string{"http": "80", "https": "443", "ssh": "22", 
 // HostPort returns the URL's host and port, which is the scheme's if it has none.
 func HostPort(u *url.URL) string {
 	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPorts[u.Scheme]))
+}
+
+// IsHTTP reports whether a URL is an http or https one, with a host.
+func IsHTTP(u *url.URL) bool {
+	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+}
+
+// BasicToken returns what follows "Basic " in an Authorization header.
+func BasicToken(username, password string) string {
+	return base64.StdEncoding.EncodeToString([]byte(username + ":" + password))
 }
 
 // MayHidePassword reports whether an @ after the host may end a password that was not escaped.

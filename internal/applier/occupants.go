@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
@@ -53,4 +54,16 @@ func (r *Runtime) Occupants(ctx context.Context, list client.ObjectList, kind in
 		return nil
 	})
 	return occupants, err
+}
+
+// Holdings returns a release's objects and a stand-in for Helm's records of it, without which it cannot be uninstalled.
+func Holdings(hr *helmv2.HelmRelease) *meta.Inventory {
+	holdings := &meta.Inventory{}
+	if hr.Status.Inventory != nil {
+		holdings.Entries = slices.Clip(hr.Status.Inventory.Entries)
+	}
+	if namespace := hr.Status.StorageNamespace; namespace != "" {
+		holdings.Entries = append(holdings.Entries, meta.InventoryEntry{ID: inventory.ID{Kind: "Secret", Namespace: namespace, Name: hr.ReleaseName()}.Key()})
+	}
+	return holdings
 }

@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"github.com/winchcd/winch/internal/bounds"
 )
 
 const (
-	defaultRetries  = 9
-	defaultMaxSize  = 1 << 30
-	defaultMaxFiles = 200_000
-	defaultKeepFor  = time.Minute
+	defaultRetries = 9
+	defaultKeepFor = time.Minute
 )
 
 var errClosed = errors.New("the artifact store is closed")
@@ -40,13 +40,12 @@ type Options struct {
 // BindFlags adds the options' flags.
 func (o *Options) BindFlags(flags *pflag.FlagSet) {
 	flags.IntVar(&o.Retries, "http-retry", defaultRetries, "How often a failed artifact download is tried again.")
-	flags.Int64Var(&o.MaxSize, "max-source-size", defaultMaxSize, "The largest size of a source, unpacked, in bytes.")
-	flags.IntVar(&o.MaxFiles, "max-source-files", defaultMaxFiles, "The most files in a source.")
+	bounds.BindFlags(flags, &o.MaxSize, &o.MaxFiles)
 }
 
 func (o Options) withDefaults() Options {
-	o.MaxSize = cmp.Or(o.MaxSize, defaultMaxSize)
-	o.MaxFiles = cmp.Or(o.MaxFiles, defaultMaxFiles)
+	o.MaxSize = cmp.Or(o.MaxSize, bounds.Default.Size)
+	o.MaxFiles = cmp.Or(o.MaxFiles, bounds.Default.Files)
 	o.KeepFor = cmp.Or(o.KeepFor, defaultKeepFor)
 	return o
 }

@@ -20,10 +20,13 @@ type Source struct {
 var Default = Source{Size: 1 << 30, Files: 200_000}
 
 // BindFlags adds the flags, and sets the defaults.
-func (l *Source) BindFlags(flags *pflag.FlagSet) {
-	l.Size = Default.Size
-	flags.Var((*ByteCount)(&l.Size), "max-source-size", "The most that one source may hold unpacked, in bytes or as a quantity such as 512Mi.")
-	flags.IntVar(&l.Files, "max-source-files", Default.Files, "The most files that one source may hold.")
+func (l *Source) BindFlags(flags *pflag.FlagSet) { BindFlags(flags, &l.Size, &l.Files) }
+
+// BindFlags is Source's, for bounds that are kept in other fields.
+func BindFlags(flags *pflag.FlagSet, size *int64, files *int) {
+	*size = Default.Size
+	flags.Var((*ByteCount)(size), "max-source-size", "The most that one source may hold unpacked, in bytes or as a quantity such as 512Mi.")
+	flags.IntVar(files, "max-source-files", Default.Files, "The most files that one source may hold.")
 }
 
 // Validate checks the flags.

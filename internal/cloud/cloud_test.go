@@ -55,7 +55,7 @@ func newBroker(t *testing.T, options cloud.Options) *cloud.Broker {
 }
 
 func refs(t *testing.T) *refwatch.Reader {
-	return refwatch.New(t.Context(), env.Client, nil, "").Reader(func() {})
+	return refwatch.Unwatched(t.Context(), env.Client)
 }
 
 func identity(t *testing.T, broker *cloud.Broker, request cloud.Request) cloud.Identity {

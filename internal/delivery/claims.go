@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
@@ -159,18 +158,17 @@ func (all Neighbours) hasTaken(key string) bool {
 func holdsObjects(id inventory.ID) bool { return id.IsNamespace() || id.IsCRD() }
 
 // occupant returns a neighbour whose objects would go with a Namespace or CRD: one that stays, if there is one.
-func (all Neighbours) occupant(id inventory.ID, live *unstructured.Unstructured) (found *Neighbour) {
+// It also counts one that has reached the cluster with that ID by another kubeconfig.
+func (all Neighbours) occupant(clusterID string, id inventory.ID, live *unstructured.Unstructured) (found *Neighbour) {
 	if !holdsObjects(id) {
 		return nil
 	}
-	var kind schema.GroupKind
-	kind.Group, _, _ = unstructured.NestedString(live.Object, "spec", "group")
-	kind.Kind, _, _ = unstructured.NestedString(live.Object, "spec", "names", "kind")
+	kind := inventory.DefinedBy(live)
 	inside := func(other inventory.ID) bool {
 		return (id.IsNamespace() && other.Namespace == id.Name) || other.GroupKind() == kind
 	}
 	for _, n := range all {
-		if !n.SameCluster || !slices.ContainsFunc(inventory.FromStatus(n.Status.Inventory).IDs(), inside) {
+		if (!n.SameCluster && n.Status.Cluster != clusterID) || !slices.ContainsFunc(inventory.FromStatus(n.Status.Inventory).IDs(), inside) {
 			continue
 		}
 		if found = &n; !n.Leaving {

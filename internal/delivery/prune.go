@@ -136,7 +136,7 @@ func (r *run) removeUnclaimed(
 				pending.CompareAndSwap(false, wait)
 				return reason
 			}
-			if occupant := occupants.occupant(id, live); occupant != nil {
+			if occupant := occupants.occupant(r.Applier.Cluster.ID, id, live); occupant != nil {
 				if occupant.Leaving && (!occupant.Ancestor || time.Since(op.StartedAt.Time) < ancestorPatience) {
 					pending.Store(true)
 				}

@@ -114,8 +114,8 @@ func (t *httpTransport) prepare(ctx context.Context) error {
 	case credentials.bearerToken != "":
 		t.authorization = "Bearer " + credentials.bearerToken
 	case username != "" || password != "":
-		t.authorization = "Basic " + basicToken(username, password)
-		t.remote.secrets.Add(basicToken(username, password), cmp.Or(password, username))
+		t.authorization = "Basic " + access.BasicToken(username, password)
+		t.remote.secrets.Add(access.BasicToken(username, password), cmp.Or(password, username))
 	default:
 		t.authorization = ""
 	}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"crypto/tls"
-	"encoding/base64"
 	"fmt"
 	"net"
 	"net/http"
@@ -45,7 +44,7 @@ func tunnel(ctx context.Context, via *url.URL, address string) (net.Conn, error)
 	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
 	if via.User != nil {
 		password, _ := via.User.Password()
-		request.Header.Set("Proxy-Authorization", "Basic "+basicToken(via.User.Username(), password))
+		request.Header.Set("Proxy-Authorization", "Basic "+access.BasicToken(via.User.Username(), password))
 	}
 	// An SSH server speaks first, so its greeting may already be in the buffer.
 	buffered := &bufferedConn{Conn: conn, reader: bufio.NewReader(conn)}
@@ -76,7 +75,3 @@ type bufferedConn struct {
 }
 
 func (c *bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
-
-func basicToken(username, password string) string {
-	return base64.StdEncoding.EncodeToString([]byte(username + ":" + password))
-}

@@ -65,7 +65,7 @@ func Read(data map[string][]byte) (*App, error) {
 		return nil, errors.New("githubAppPrivateKey is not an RSA private key in PEM format")
 	}
 	app.api, err = url.Parse(api)
-	if err != nil || app.api.Host == "" || (app.api.Scheme != "https" && app.api.Scheme != "http") {
+	if err != nil || !access.IsHTTP(app.api) {
 		return nil, errors.New("githubAppBaseURL is not an HTTP or HTTPS URL")
 	}
 	app.cacheKey = sha256.Sum256(fmt.Appendf(nil, "%q", []string{app.id, app.installationID, app.owner, key, api}))

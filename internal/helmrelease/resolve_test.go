@@ -61,7 +61,7 @@ func (w *world) try(spec string) (*Desired, error) {
 	w.Helper()
 	hr := &helmv2.HelmRelease{ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: "web"}}
 	w.must(yaml.UnmarshalStrict([]byte(spec), &hr.Spec))
-	refs := refwatch.New(w.Context(), env.Client, nil, "").Reader(func() {})
+	refs := refwatch.Unwatched(w.Context(), env.Client)
 	defer refs.Close()
 	refs.Begin(true)
 	return Resolve(w.Context(), hr, w.chart, refs, w.options)

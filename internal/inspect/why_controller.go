@@ -11,13 +11,10 @@ import (
 	"github.com/winchcd/winch/internal/recognise"
 )
 
-// shardLabel gives an object to a controller with another Deployment.
-const shardLabel = "sharding.fluxcd.io/key"
-
 // controllerOf returns the Deployment that serves an object, or nil. Controllers may run
 // outside the cluster, or where the asker may not look, so a failed read is no fault.
 func (w *walk) controllerOf(ctx context.Context, o *object) *object {
-	if _, sharded := o.raw.GetLabels()[shardLabel]; sharded {
+	if _, sharded := o.raw.GetLabels()[meta.ShardLabel]; sharded {
 		return nil
 	}
 	namespaces := []string{o.Namespace, meta.DefaultNamespace}

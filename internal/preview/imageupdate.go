@@ -89,6 +89,6 @@ func GitAccess(ctx context.Context, config *rest.Config, repo *sourcev1.GitRepos
 	if err != nil {
 		return u, git.Options{}, err
 	}
-	options, err := connector.GitOptions(ctx, refwatch.New(ctx, api, nil, "").Reader(func() {}), repo, u)
+	options, err := connector.GitOptions(ctx, refwatch.Unwatched(ctx, api), repo, u)
 	return u, options, err
 }

@@ -62,7 +62,7 @@ func (s *Session) Connect(ctx context.Context, config *rest.Config) (err error) 
 }
 
 func (s *Session) readFrom(ctx context.Context, from client.Reader) {
-	s.refs = refwatch.New(ctx, from, nil, "").Reader(func() {})
+	s.refs = refwatch.Unwatched(ctx, from)
 	s.renderer = render.New(render.Options{})
 }
 

@@ -76,6 +76,11 @@ func New(ctx context.Context, api client.Reader, metadata metadata.Interface, na
 	}
 }
 
+// Unwatched returns a Reader for a program that looks once.
+func Unwatched(ctx context.Context, api client.Reader) *Reader {
+	return New(ctx, api, nil, "").Reader(func() {})
+}
+
 // Reader reads on behalf of one object, one pass at a time.
 type Reader struct {
 	watcher *Watcher

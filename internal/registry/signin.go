@@ -3,7 +3,6 @@ package registry
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -110,7 +109,7 @@ func (c *courier) authorization(request *http.Request, s *session, asked *challe
 	case credentials.RegistryToken != "":
 		return "Bearer " + credentials.RegistryToken, nil
 	case asked.realm == "" && credentials.Username+credentials.Password != "":
-		return "Basic " + base64.StdEncoding.EncodeToString([]byte(credentials.Username+":"+credentials.Password)), nil
+		return "Basic " + access.BasicToken(credentials.Username, credentials.Password), nil
 	case asked.realm == "" && credentials.Auth != "":
 		return "Basic " + credentials.Auth, nil
 	case asked.realm == "":

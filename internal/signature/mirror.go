@@ -66,7 +66,7 @@ type rootCopy struct {
 // NewMirror makes no request. initialRoot is a root.json of the repository, or nil for the public Sigstore's.
 func NewMirror(address string, initialRoot []byte) (*Mirror, error) {
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" || (parsed.Scheme != "https" && parsed.Scheme != "http") || parsed.User != nil {
+	if err != nil || !access.IsHTTP(parsed) || parsed.User != nil {
 		return nil, errors.New("the mirror must be an http:// or https:// URL without credentials")
 	}
 	if initialRoot == nil {

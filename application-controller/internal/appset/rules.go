@@ -15,9 +15,6 @@ import (
 	engine "github.com/winchcd/winch/internal/application"
 )
 
-// shardLabel is passed on, so that a set and its Applications are handled together.
-const shardLabel = "sharding.fluxcd.io/key"
-
 // othersAnnotations are written on an Application by people and programs other than its set.
 var othersAnnotations = []string{
 	argov1.RefreshAnnotation, argov1.SkipReconcileAnnotation, argov1.DeletionApprovedAnnotation,
@@ -70,8 +67,9 @@ func (r *rules) fresh(generated *application) *application {
 	if len(app.Finalizers) == 0 && !r.preserve {
 		app.Finalizers = []string{argov1.ResourcesFinalizer}
 	}
-	if shard := r.set.Labels[shardLabel]; shard != "" && app.Labels[shardLabel] == "" {
-		metav1.SetMetaDataLabel(&app.ObjectMeta, shardLabel, shard)
+	// A set and its Applications are handled together.
+	if shard := r.set.Labels[meta.ShardLabel]; shard != "" && app.Labels[meta.ShardLabel] == "" {
+		metav1.SetMetaDataLabel(&app.ObjectMeta, meta.ShardLabel, shard)
 	}
 	r.stopAutomation(&app.Spec)
 	return app
@@ -123,7 +121,7 @@ func (r *rules) revised(live, generated *application) (revised *application, cha
 
 // stillInStep reports whether nothing that revised reads has changed since it found no change to make.
 func (r *rules) stillInStep(checked, live *application) bool {
-	return sameOutsideStatus(checked, live) && live.Labels[shardLabel] == r.set.Labels[shardLabel]
+	return sameOutsideStatus(checked, live) && live.Labels[meta.ShardLabel] == r.set.Labels[meta.ShardLabel]
 }
 
 // keeping returns wanted, with the values that live has for keys.

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/application-controller/internal/control"
 	"github.com/winchcd/winch/internal/lifecycle"
 )
@@ -125,7 +126,7 @@ func (h *handler) watch(ctx context.Context, controller *lifecycle.Controller[*a
 	}
 	return controller.Watch(&applicationSet{}, func(_ context.Context, before, after client.Object) []types.NamespacedName {
 		if before == nil || after == nil ||
-			(before.GetLabels()[shardLabel] == after.GetLabels()[shardLabel] && slices.Equal(before.GetFinalizers(), after.GetFinalizers())) {
+			(before.GetLabels()[meta.ShardLabel] == after.GetLabels()[meta.ShardLabel] && slices.Equal(before.GetFinalizers(), after.GetFinalizers())) {
 			return nil
 		}
 		return []types.NamespacedName{client.ObjectKeyFromObject(after)}

@@ -70,7 +70,7 @@ func (u *user) list(fields string) ([]generate.PullRequest, error) {
 	u.Helper()
 	var generator argov1.PullRequestGenerator
 	u.must(yaml.UnmarshalStrict([]byte("{"+fields+"}"), &generator))
-	return u.lister.List(u.Context(), u.set, &generator, refwatch.New(u.Context(), stored{data: u.data}, nil, "").Reader(func() {}), u.fresh)
+	return u.lister.List(u.Context(), u.set, &generator, refwatch.Unwatched(u.Context(), stored{data: u.data}), u.fresh)
 }
 
 func (u *user) lists(fields string, want ...int64) []generate.PullRequest {

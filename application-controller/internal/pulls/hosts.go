@@ -186,7 +186,7 @@ func trust(insecure bool) map[string][]byte {
 // apiRoot adds suffix unless the address has it. Its error does not repeat the address, which may hold a password.
 func apiRoot(field, address, suffix string) (*url.URL, error) {
 	parsed, err := url.Parse(strings.TrimSpace(address))
-	if err != nil || parsed.Hostname() == "" || (parsed.Scheme != "https" && parsed.Scheme != "http") || parsed.User != nil || parsed.RawQuery+parsed.Fragment != "" {
+	if err != nil || !access.IsHTTP(parsed) || parsed.User != nil || parsed.RawQuery+parsed.Fragment != "" {
 		return nil, fmt.Errorf("%s must be an http:// or https:// URL, with no user, password or query", field)
 	}
 	return &url.URL{Scheme: parsed.Scheme, Host: strings.ToLower(parsed.Host), Path: strings.TrimSuffix(strings.TrimRight(parsed.Path, "/"), suffix) + suffix}, nil

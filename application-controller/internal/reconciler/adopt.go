@@ -53,7 +53,7 @@ func (h *host) inherits(in *delivery.Input) bool {
 		return false
 	}
 	synced := argov1.ApplicationSpec{Source: state.SyncResult.Source, Sources: state.SyncResult.Sources}
-	one, several := h.revisions(inputsOf(h.app, in.Source.Digest))
+	one, several := h.revisions(application.InputsOf(h.app, in.Source.Digest))
 	return (one != "" && one == state.SyncResult.Revision || len(several) > 0 && slices.Equal(several, state.SyncResult.Revisions)) &&
 		equality.Semantic.DeepEqual(synced.AllSources(), h.app.Spec.AllSources())
 }

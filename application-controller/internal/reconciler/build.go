@@ -12,6 +12,7 @@ import (
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/application-controller/internal/sources"
+	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/application/apprender"
 	"github.com/winchcd/winch/internal/applier"
 	"github.com/winchcd/winch/internal/apply"
@@ -110,7 +111,7 @@ func (h *host) renderWithCharts(ctx context.Context, inputs *argov1.Inputs, purp
 
 // Render renders the inputs of an earlier sync, with the sources' settings as they were then.
 func (h *host) Render(ctx context.Context, from meta.ArtifactReference, purpose string) (*delivery.Render, error) {
-	inputs := inputsOf(h.app, from.Digest)
+	inputs := application.InputsOf(h.app, from.Digest)
 	if inputs == nil {
 		return nil, h.fail(kustomizev1.BuildFailedReason, errors.New("status had no room to keep what it was rendered from"))
 	}

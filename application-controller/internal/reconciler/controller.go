@@ -5,8 +5,6 @@ package reconciler
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +17,7 @@ import (
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
 	"github.com/winchcd/winch/application-controller/internal/control"
 	"github.com/winchcd/winch/application-controller/internal/sources"
+	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/application/apprender"
 	"github.com/winchcd/winch/internal/applier"
 	"github.com/winchcd/winch/internal/lifecycle"
@@ -127,8 +126,7 @@ func (r *reconciler) Annotations() []string {
 
 // Finalizes implements lifecycle.ForeignFinalizers.
 func (r *reconciler) Finalizes(finalizer string) bool {
-	name, _, _ := strings.Cut(finalizer, "/")
-	return slices.Contains([]string{argov1.ResourcesFinalizer, argov1.PreDeleteFinalizer, argov1.PostDeleteFinalizer}, name)
+	return application.IsResourcesFinalizer(finalizer) || application.IsHookFinalizer(finalizer)
 }
 
 func (r *reconciler) index(ctx context.Context, name string, values func(*app) []string) error {

@@ -10,6 +10,7 @@ import (
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/application-controller/internal/control"
+	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/application/destination"
 	"github.com/winchcd/winch/internal/cluster"
 	"github.com/winchcd/winch/internal/delivery"
@@ -20,10 +21,7 @@ import (
 
 // cascades reports whether an Application's objects are deleted with it.
 func cascades(a *app) bool {
-	return slices.ContainsFunc(a.Finalizers, func(finalizer string) bool {
-		name, _, _ := strings.Cut(finalizer, "/")
-		return name == argov1.ResourcesFinalizer
-	})
+	return slices.ContainsFunc(a.Finalizers, application.IsResourcesFinalizer)
 }
 
 // Finalize implements lifecycle.Handler.

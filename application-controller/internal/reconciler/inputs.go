@@ -14,6 +14,7 @@ import (
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/application-controller/internal/sources"
+	"github.com/winchcd/winch/internal/application"
 )
 
 // sourcesBudget bounds the copies of the sources in one list of status, since inline values can be large.
@@ -73,7 +74,7 @@ func (h *host) findInputs(ctx context.Context, all []argov1.Source) (*found, err
 }
 
 func (h *host) request(source argov1.Source) sources.Request {
-	return sources.Request{Source: source, Project: h.app.Spec.ProjectName(), SignatureKeys: h.project.Spec.SignatureKeys, Refs: h.pass.Refs}
+	return sources.Request{Source: source, Project: h.app.Spec.ProjectName(), SignatureKeys: h.project.Spec.SignatureKeys}
 }
 
 // ask follows the source that find names. A new one is read again after that, so that no change falls between.
@@ -101,7 +102,7 @@ func (h *host) remember(inputs argov1.Inputs, head bool) meta.ArtifactReference 
 	status := &h.app.Status.Winch
 	if head {
 		status.Inputs = slices.Insert(slices.DeleteFunc(status.Inputs, func(in argov1.Inputs) bool { return in.Digest == inputs.Digest }), 0, inputs)
-	} else if inputsOf(h.app, inputs.Digest) == nil {
+	} else if application.InputsOf(h.app, inputs.Digest) == nil {
 		status.Inputs = append(status.Inputs, inputs)
 	}
 	// Events and commit statuses are about the first repository.
@@ -110,21 +111,12 @@ func (h *host) remember(inputs argov1.Inputs, head bool) meta.ArtifactReference 
 	return reference
 }
 
-// inputsOf returns what a sync's artifact stands for, or nil.
-func inputsOf(a *app, digest string) *argov1.Inputs {
-	all := a.Status.Winch.Inputs
-	if i := slices.IndexFunc(all, func(in argov1.Inputs) bool { return in.Digest == digest }); i >= 0 {
-		return &all[i]
-	}
-	return nil
-}
-
 // trimInputs keeps what the head, healing and a hold need, and as many of the other syncs' as there is room for.
 func (h *host) trimInputs() {
 	status := &h.app.Status.Winch
 	kept, room := map[string]bool{}, sourcesBudget
 	keep := func(digest string, needed bool) {
-		if inputs := inputsOf(h.app, digest); inputs != nil && !kept[digest] {
+		if inputs := application.InputsOf(h.app, digest); inputs != nil && !kept[digest] {
 			room -= sizeOf(inputs.Sources)
 			kept[digest] = needed || room > 0
 		}

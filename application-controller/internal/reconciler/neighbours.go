@@ -58,7 +58,7 @@ func (h *host) Neighbours(ctx context.Context, from *meta.Artifact) (delivery.Ne
 	}
 	var own *argov1.Inputs
 	if from != nil {
-		own = inputsOf(h.app, from.Digest)
+		own = application.InputsOf(h.app, from.Digest)
 	}
 	ours, servers := revisionsOf(own), map[[3]string]string{}
 	var neighbours delivery.Neighbours
@@ -93,7 +93,7 @@ func (h *host) neighbour(all family, other *app, server string, ours map[origin]
 	claims, sameOrigin, inStep := status.Claims, false, status.Claims != nil
 	var theirs map[origin]string
 	if claims != nil {
-		theirs = revisionsOf(inputsOf(other, claims.Artifact))
+		theirs = revisionsOf(application.InputsOf(other, claims.Artifact))
 	}
 	for _, source := range other.Spec.AllSources() {
 		if revision, shared := ours[originOf(source)]; shared {

@@ -132,7 +132,7 @@ func (h *host) renderFor(ctx context.Context, sync *argov1.SyncOperation, in *de
 	}
 	var newest *argov1.Inputs
 	if in.Source != nil {
-		newest = inputsOf(h.app, in.Source.Digest)
+		newest = application.InputsOf(h.app, in.Source.Digest)
 	}
 	other := false
 	for i, revision := range revisions {

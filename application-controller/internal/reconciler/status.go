@@ -30,7 +30,7 @@ func (h *host) describe(in *delivery.Input, outcome delivery.Outcome, err error)
 		},
 	}
 	if in.Source != nil {
-		sync.Revision, sync.Revisions = h.revisions(inputsOf(h.app, in.Source.Digest))
+		sync.Revision, sync.Revisions = h.revisions(application.InputsOf(h.app, in.Source.Digest))
 	}
 	if !equality.Semantic.DeepEqual(sync, status.Sync) {
 		status.Sync, status.ReconciledAt = sync, new(metav1.Now().Rfc3339Copy())

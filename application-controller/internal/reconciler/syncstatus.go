@@ -9,6 +9,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/apply"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
@@ -65,7 +66,7 @@ func (h *host) operationOf(sync *meta.SyncRecord) argov1.Operation {
 	}
 	automated := h.automation()
 	asked := &argov1.SyncOperation{Prune: sync.Prune || (automated != nil && automated.Prune)}
-	asked.Revision, asked.Revisions = h.revisions(inputsOf(h.app, sync.Artifact.Digest))
+	asked.Revision, asked.Revisions = h.revisions(application.InputsOf(h.app, sync.Artifact.Digest))
 	for _, id := range setOf(sync.Resources).IDs() {
 		asked.Resources = append(asked.Resources, argov1.OperationResource{Group: id.Group, Kind: id.Kind, Namespace: id.Namespace, Name: id.Name})
 	}
@@ -83,7 +84,7 @@ func setOf(keys []string) inventory.Set {
 // resultOf says what a sync's artifact stands for.
 func (h *host) resultOf(artifact meta.ArtifactReference) *argov1.SyncResult {
 	result := &argov1.SyncResult{ManagedNamespaceMetadata: h.app.Status.Winch.NamespaceMetadata}
-	inputs := inputsOf(h.app, artifact.Digest)
+	inputs := application.InputsOf(h.app, artifact.Digest)
 	if result.Revision, result.Revisions = h.revisions(inputs); result.Revision != "" {
 		result.Source = new(inputs.Sources[0])
 	} else if inputs != nil {

@@ -21,7 +21,6 @@ import (
 	"github.com/winchcd/winch/application-controller/internal/control"
 	"github.com/winchcd/winch/internal/lifecycle"
 	"github.com/winchcd/winch/internal/manager"
-	"github.com/winchcd/winch/internal/refwatch"
 )
 
 // +kubebuilder:rbac:groups=source.toolkit.fluxcd.io,resources=gitrepositories;helmrepositories;helmcharts;ocirepositories,verbs=get;list;watch;create;update;patch;delete
@@ -77,8 +76,6 @@ type Request struct {
 	SignatureKeys []argov1.SignatureKey
 	// Interval asks for polls more often than the default. It may be zero.
 	Interval time.Duration
-	// Refs is not read: OnChange reports changes to the ConfigMaps too.
-	Refs *refwatch.Reader
 }
 
 // Found is how a source stands.

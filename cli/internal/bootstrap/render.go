@@ -98,7 +98,7 @@ func (b *Bootstrap) requestAsRoot(ctx context.Context, root *kustomizev1.Kustomi
 	if err != nil {
 		return render.Request{}, err
 	}
-	return kustomization.RenderRequest(ctx, root, refwatch.New(ctx, reader, nil, "").Reader(func() {}), kustomization.Options{})
+	return kustomization.RenderRequest(ctx, root, refwatch.Unwatched(ctx, reader), kustomization.Options{})
 }
 
 // checkNotBroken refuses edits with which the path fails a build that it passes without them.

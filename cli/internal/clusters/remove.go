@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/application/destination"
 	"github.com/winchcd/winch/internal/text"
 )
@@ -76,7 +77,7 @@ func (r *Registry) checkUsers(ctx context.Context, c destination.Cluster, remova
 	var names, doomed []string
 	for _, app := range Users(c, apps) {
 		names = append(names, app.Namespace+"/"+app.Name)
-		cascades := slices.ContainsFunc(app.Finalizers, func(name string) bool { return strings.HasPrefix(name, argov1.ResourcesFinalizer) })
+		cascades := slices.ContainsFunc(app.Finalizers, application.IsResourcesFinalizer)
 		if owner := metav1.GetControllerOf(&app); cascades && owner != nil && owner.Kind == argov1.ApplicationSetKind {
 			doomed = append(doomed, app.Namespace+"/"+app.Name)
 		}

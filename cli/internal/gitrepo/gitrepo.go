@@ -9,14 +9,12 @@ import (
 	"io"
 	"slices"
 
+	"github.com/winchcd/winch/internal/bounds"
 	"github.com/winchcd/winch/internal/git"
 )
 
 // attempts bounds the races that Update may lose.
 const attempts = 5
-
-// limits are source-controller's defaults.
-var limits = git.Limits{Size: 1 << 30, Files: 200_000}
 
 // Repository is a branch, and who commits to it.
 type Repository struct {
@@ -90,7 +88,7 @@ func (r Repository) atTip(ctx context.Context, use func(tip) error) error {
 	if err != nil {
 		return err
 	}
-	snapshot, err := remote.Fetch(ctx, target, limits)
+	snapshot, err := remote.Fetch(ctx, target, bounds.Default)
 	if err != nil {
 		return err
 	}

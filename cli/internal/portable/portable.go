@@ -16,6 +16,7 @@ import (
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 	notificationv1beta3 "github.com/winchcd/winch/apis/notification/v1beta3"
+	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/redact"
 )
 
@@ -50,7 +51,7 @@ func Manifest(live *unstructured.Unstructured) *unstructured.Unstructured {
 		delete(manifest.Object, "operation")
 		// This finalizer is the user's word on what a deletion takes with it.
 		for _, finalizer := range live.GetFinalizers() {
-			if strings.HasPrefix(finalizer, argov1.ResourcesFinalizer) {
+			if application.IsResourcesFinalizer(finalizer) {
 				manifest.SetFinalizers(append(manifest.GetFinalizers(), finalizer))
 			}
 		}

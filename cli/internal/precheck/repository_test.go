@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/spf13/pflag"
 
+	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/fluxstate"
 )
 
@@ -63,7 +64,7 @@ func TestSpecs(t *testing.T) {
 			"differs …spec.artifacts[0].copy[1].exclude"}},
 		"policies": {manifest("ImagePolicy", "a", "policy: {alphabetical: {}, numerical: {}}, filterTags: {pattern: a, extract: $b}"), []string{
 			"invalid …spec.policy: needs exactly one", "invalid …spec.filterTags.extract: …names no group"}},
-		"shards": {manifest("ImageRepository", "a, labels: {"+shardLabel+": one}", "") + manifest("ImagePolicy", "a", "imageRepositoryRef: {name: a}"), []string{
+		"shards": {manifest("ImageRepository", "a, labels: {"+meta.ShardLabel+": one}", "") + manifest("ImagePolicy", "a", "imageRepositoryRef: {name: a}"), []string{
 			"differs …spec.imageRepositoryRef: …its own shard"}},
 		"templates": {manifest("ImageUpdateAutomation", "a", git+`"{{ randInt 1 2 }}"}}`) + manifest("ImageUpdateAutomation", "b", git+`"{{ .Updated }}"}}`), []string{
 			`invalid …/a: spec.git.commit.messageTemplate: …"randInt" not defined`, "invalid …/b: spec.git.commit.messageTemplate: .Updated"}},

@@ -21,8 +21,6 @@ import (
 	"github.com/winchcd/winch/internal/support"
 )
 
-const shardLabel = "sharding.fluxcd.io/key"
-
 // checkSpec reports what a controller would refuse in an object, or do otherwise than Flux.
 func (in *inspection) checkSpec(o *object) {
 	if rule := specRules[o.GetKind()]; rule != nil {
@@ -164,8 +162,8 @@ func checkImagePolicy(in *inspection, o *object, policy *imagev1.ImagePolicy) {
 	}
 	namespace := cmp.Or(o.text("spec", "imageRepositoryRef", "namespace"), o.GetNamespace())
 	if found := in.find("ImageRepository", namespace, o.text("spec", "imageRepositoryRef", "name")); len(found) == 1 &&
-		found[0].GetLabels()[shardLabel] != o.GetLabels()[shardLabel] {
-		o.add(Differs, "spec.imageRepositoryRef", "the ImageRepository has another %s, and a policy sees only the tags of its own shard", shardLabel)
+		found[0].GetLabels()[meta.ShardLabel] != o.GetLabels()[meta.ShardLabel] {
+		o.add(Differs, "spec.imageRepositoryRef", "the ImageRepository has another %s, and a policy sees only the tags of its own shard", meta.ShardLabel)
 	}
 }
 

@@ -21,6 +21,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/cli/internal/install"
+	"github.com/winchcd/winch/internal/inventory"
 	"github.com/winchcd/winch/internal/recognise"
 )
 
@@ -187,8 +188,7 @@ func (u *Uninstaller) planShards(ctx context.Context, p *Plan) error {
 
 // definedBy reads one of Winch's CRDs, which each have one version.
 func definedBy(crd *unstructured.Unstructured) (kind schema.GroupVersionKind) {
-	kind.Group, _, _ = unstructured.NestedString(crd.Object, "spec", "group")
-	kind.Kind, _, _ = unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	kind = inventory.DefinedBy(crd).WithVersion("")
 	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
 	for _, each := range versions {
 		if version, _ := each.(map[string]any); version["storage"] == true {

@@ -19,6 +19,7 @@ import (
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/cli/internal/install"
+	"github.com/winchcd/winch/internal/application"
 )
 
 const pollInterval = 500 * time.Millisecond
@@ -149,9 +150,8 @@ func (u *Uninstaller) remaining(objects []*Object) func(context.Context) ([]*Obj
 
 // isOurFinalizer also accepts the one that Flux leaves on an ArtifactGenerator, and Argo CD's, which nothing else would remove.
 func isOurFinalizer(name string) bool {
-	argo, _, _ := strings.Cut(name, "/")
 	return name == meta.Finalizer || name == new(generatorv1.ArtifactGenerator).FormerFinalizer() ||
-		slices.Contains([]string{argov1.ResourcesFinalizer, argov1.PreDeleteFinalizer, argov1.PostDeleteFinalizer}, argo)
+		application.IsResourcesFinalizer(name) || application.IsHookFinalizer(name)
 }
 
 // abandon deletes an object of Winch's kinds, and nothing with it.

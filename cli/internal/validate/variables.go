@@ -40,7 +40,7 @@ func (v *validator) requestFor(ctx context.Context, w *world, applier *object) (
 		}
 		k.Spec.PostBuild.SubstituteFrom[i].Optional = true
 	}
-	refs := refwatch.New(ctx, standIn{world: w, cluster: applier.cluster}, nil, "").Reader(func() {})
+	refs := refwatch.Unwatched(ctx, standIn{world: w, cluster: applier.cluster})
 	request, err = kustomization.RenderRequest(ctx, k, refs, kustomization.Options{LenientSubstitution: v.LenientSubstitution})
 	return request, absent, err
 }

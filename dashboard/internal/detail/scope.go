@@ -179,7 +179,7 @@ func (s *scope) inputReader() (client.Reader, error) {
 }
 
 func referencesIn(ctx context.Context, api client.Reader) *refwatch.Reader {
-	return refwatch.New(ctx, api, nil, "").Reader(func() {})
+	return refwatch.Unwatched(ctx, api)
 }
 
 // reach says why an object that the application names cannot be read through target, or returns nil.

@@ -132,7 +132,7 @@ func (s *Service) configOf(ctx context.Context, at catalog.Destination) (*rest.C
 		if err != nil {
 			return nil, err
 		}
-		refs := refwatch.New(ctx, api, nil, "").Reader(func() {})
+		refs := refwatch.Unwatched(ctx, api)
 		kubeconfig, err := cluster.ReadKubeconfig(ctx, refs, at.Namespace, &meta.KubeConfigReference{SecretRef: &at.KubeConfig})
 		if err != nil {
 			return nil, err

@@ -32,7 +32,7 @@ func parseURL(field, value string) (*url.URL, error) {
 	switch {
 	case value == "":
 		return nil, fmt.Errorf("%s is required", field)
-	case err != nil || parsed.Hostname() == "" || parsed.Scheme != "https" && parsed.Scheme != "http":
+	case err != nil || !access.IsHTTP(parsed):
 		return nil, fmt.Errorf("%s must be an https:// URL", field)
 	case parsed.Scheme == "http" && !isLoopback(parsed.Hostname()):
 		return nil, fmt.Errorf("%s must be an https:// URL: http:// is only for localhost", field)

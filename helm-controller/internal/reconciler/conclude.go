@@ -15,7 +15,6 @@ import (
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/apply"
 	"github.com/winchcd/winch/internal/delivery"
-	"github.com/winchcd/winch/internal/events"
 	"github.com/winchcd/winch/internal/helm/decide"
 	"github.com/winchcd/winch/internal/helm/release"
 	"github.com/winchcd/winch/internal/inventory"
@@ -53,7 +52,7 @@ func (w *work) conclude(ctx context.Context, observed decide.State, err error) (
 	}
 	outcome, err := w.delivery.End(ctx, w.pending, crds, observed.Stored == decide.Failed, err)
 	w.pass.Unverified = outcome.Unverified
-	w.notePending()
+	delivery.SetNotes(w.pass, delivery.Outcome{SyncPending: w.pending})
 	if err != nil {
 		return lifecycle.Outcome{}, err
 	}
@@ -188,15 +187,4 @@ func (w *work) compare(ctx context.Context) error {
 	}
 	w.delivery.Compare(s.preview)
 	return nil
-}
-
-func (w *work) notePending() {
-	if w.pending.Reason == "" {
-		w.pass.RemoveCondition(meta.SyncPendingCondition)
-		return
-	}
-	if before := apimeta.FindStatusCondition(w.hr.Status.Conditions, meta.SyncPendingCondition); before == nil || before.Message != w.pending.Message {
-		w.pass.Event(events.Event{Severity: events.Info, Reason: w.pending.Reason, Message: w.pending.Message, Advisory: true})
-	}
-	w.pass.SetCondition(meta.SyncPendingCondition, metav1.ConditionTrue, w.pending.Reason, w.pending.Message)
 }

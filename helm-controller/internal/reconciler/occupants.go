@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,17 +22,20 @@ import (
 
 const occupantTimeout = 30 * time.Second
 
-// protector returns what says why a release in the local cluster must not delete an object.
+// protector returns what says why a release must not delete an object.
 // Helm has no list of what it left behind, so an event is the only record of that.
-func (r *reconciler) protector(hr *helmRelease) func(inventory.ID) string {
+func (r *reconciler) protector(hr *helmRelease, in *cluster.Cluster, user string) func(inventory.ID) string {
 	hr = hr.DeepCopy()
 	return func(id inventory.ID) string {
 		if !id.IsNamespace() && !id.IsCRD() {
 			return ""
 		}
-		why := r.Protected(id)
+		var why string
+		if in.IsLocal() {
+			why = r.Protected(id)
+		}
 		if why == "" {
-			why = r.occupancy(hr, id)
+			why = r.occupancy(hr, in, user, id)
 		}
 		if why != "" {
 			r.Events.Record(hr, events.Event{Severity: events.Info, Reason: kustomizev1.PruneBlockedReason, Message: fmt.Sprintf("%s was left in place, because %s", id, why)})
@@ -42,21 +45,17 @@ func (r *reconciler) protector(hr *helmRelease) func(inventory.ID) string {
 }
 
 // occupancy names another applier whose objects would go with a Namespace or CRD, and that is not going itself.
-func (r *reconciler) occupancy(hr *helmRelease, id inventory.ID) string {
+func (r *reconciler) occupancy(hr *helmRelease, in *cluster.Cluster, user string, id inventory.ID) string {
 	ctx, cancel := context.WithTimeout(r.lifetime, occupantTimeout)
 	defer cancel()
-	var scope []client.ListOption
-	if r.ReaderFor("") != r.GetCache() {
-		scope = append(scope, client.InNamespace(r.Namespace))
-	}
 	var releases helmv2.HelmReleaseList
 	var kustomizations kustomizev1.KustomizationList
-	err := r.GetAPIReader().List(ctx, &kustomizations, scope...)
+	err := r.GetAPIReader().List(ctx, &kustomizations, client.InNamespace(r.WatchedNamespace()))
 	if applier.IsAbsent(err) {
 		err = nil
 	}
-	inside, kindErr := r.contents(id)
-	applications, applicationsErr := r.Applications(ctx, cluster.LocalID)
+	inside, kindErr := contents(ctx, in, user, id)
+	applications, applicationsErr := r.Applications(ctx, in.ID)
 	if err = errors.Join(err, kindErr, applicationsErr, r.GetCache().List(ctx, &releases, client.UnsafeDisableDeepCopy)); err != nil {
 		return "it cannot be told whose objects it holds: " + err.Error()
 	}
@@ -66,16 +65,18 @@ func (r *reconciler) occupancy(hr *helmRelease, id inventory.ID) string {
 			return inside(object) && (object.Kind != helmv2.HelmReleaseKind || object.Namespace != hr.Namespace || object.Name != hr.Name)
 		})
 	}
-	holds := func(other client.Object, remote *meta.KubeConfigReference, listed *meta.Inventory) bool {
-		return other.GetUID() != hr.UID && remote == nil && other.GetDeletionTimestamp() == nil && occupies(listed)
+	holds := func(other client.Object, remote *meta.KubeConfigReference, reached string, listed *meta.Inventory) bool {
+		// One that Flux last worked on has not said which cluster it reached.
+		sameCluster := reached == in.ID || (remote == nil && in.IsLocal())
+		return other.GetUID() != hr.UID && sameCluster && other.GetDeletionTimestamp() == nil && occupies(listed)
 	}
 	for i := range releases.Items {
-		if other := &releases.Items[i]; holds(other, other.Spec.KubeConfig, other.Status.Inventory) {
+		if other := &releases.Items[i]; holds(other, other.Spec.KubeConfig, other.Status.Cluster, applier.Holdings(other)) {
 			return fmt.Sprintf("it holds objects of the HelmRelease '%s'", keyOf(other))
 		}
 	}
 	for i := range kustomizations.Items {
-		if other := &kustomizations.Items[i]; holds(other, other.Spec.KubeConfig, other.Status.Inventory) {
+		if other := &kustomizations.Items[i]; holds(other, other.Spec.KubeConfig, other.Status.Cluster, other.Status.Inventory) {
 			return fmt.Sprintf("it holds objects of the Kustomization '%s'", client.ObjectKeyFromObject(other))
 		}
 	}
@@ -88,16 +89,19 @@ func (r *reconciler) occupancy(hr *helmRelease, id inventory.ID) string {
 }
 
 // contents returns a test for the objects that go with a Namespace or CRD.
-func (r *reconciler) contents(id inventory.ID) (func(inventory.ID) bool, error) {
+func contents(ctx context.Context, in *cluster.Cluster, user string, id inventory.ID) (func(inventory.ID) bool, error) {
 	if id.IsNamespace() {
 		return func(object inventory.ID) bool { return object.Namespace == id.Name }, nil
 	}
-	plural, group, _ := strings.Cut(id.Name, ".")
-	kinds, err := r.GetRESTMapper().KindsFor(schema.GroupVersionResource{Group: group, Resource: plural})
-	if applier.IsAbsent(err) {
-		err = nil
+	api, err := in.As(user)
+	if err != nil {
+		return nil, err
 	}
-	return func(object inventory.ID) bool {
-		return slices.ContainsFunc(kinds, func(kind schema.GroupVersionKind) bool { return kind.GroupKind() == object.GroupKind() })
-	}, err
+	definitions := schema.GroupVersionResource{Group: id.Group, Version: "v1", Resource: "customresourcedefinitions"}
+	definition, err := api.Resource(definitions).Get(ctx, id.Name, metav1.GetOptions{})
+	if err != nil {
+		return func(inventory.ID) bool { return false }, client.IgnoreNotFound(err)
+	}
+	kind := inventory.DefinedBy(definition)
+	return func(object inventory.ID) bool { return object.GroupKind() == kind }, nil
 }

@@ -107,9 +107,6 @@ func (w *work) chooseTarget(ctx context.Context) (err error) {
 	if len(hr.Status.History) > 0 {
 		config.LikelyNewest = hr.Status.History[0].Version
 	}
-	if hr.Spec.KubeConfig == nil {
-		config.Protected = w.protector(hr)
-	}
 	if config.Judge, err = health.NewJudge(wanted.healthRules); err != nil {
 		return lifecycle.Stall(meta.InvalidCELExpressionReason, err)
 	}
@@ -120,6 +117,7 @@ func (w *work) chooseTarget(ctx context.Context) (err error) {
 	if config.Cluster, t.disconnect, err = w.Acquire(wanted.remote); err != nil {
 		return err
 	}
+	config.Protected = w.protector(hr, config.Cluster, wanted.user)
 	if t.Client, err = release.New(config); err != nil {
 		t.disconnect()
 		return err

@@ -26,7 +26,7 @@ func newAPI(settings Settings, repo githost.Repository) (*api, error) {
 	}
 	if proxy := a.route.Proxy; proxy != nil {
 		password, _ := proxy.User.Password()
-		a.Secrets.Add(password, basicCredentials(proxy.User.Username(), password))
+		a.Secrets.Add(password, access.BasicToken(proxy.User.Username(), password))
 	}
 	a.Transport = settings.Connections.Transport(a.route)
 	a.Login, err = readLogin(settings, repo, a.Secrets)

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"regexp"
 
+	"github.com/winchcd/winch/internal/access"
 	"github.com/winchcd/winch/internal/githost"
 )
 
@@ -34,7 +35,7 @@ func checked(found *Request) (*Request, error) {
 	switch {
 	case found.Number <= 0 || found.State == "" || !commitHash.MatchString(found.Commit):
 		return nil, githost.ErrNotAPI
-	case err != nil || (page.Scheme != "http" && page.Scheme != "https") || page.Host == "" || page.User != nil || len(found.URL) > maxURL:
+	case err != nil || !access.IsHTTP(page) || page.User != nil || len(found.URL) > maxURL:
 		return nil, fmt.Errorf("the link to pull request %d is not a plain HTTP or HTTPS URL", found.Number)
 	}
 	found.URL, found.Fingerprint = page.String(), readFingerprint(found.body)

@@ -2,7 +2,6 @@ package pullrequest
 
 import (
 	"cmp"
-	"encoding/base64"
 	"errors"
 	"strings"
 	"unicode"
@@ -36,7 +35,7 @@ func readLogin(settings Settings, repo githost.Repository, secrets *redact.Value
 		return githost.Login{}, errors.New("it needs token, bearerToken or password, or on GitHub the keys of an App")
 	case settings.Provider == "gitea" && own+bearer == "" && username != "":
 		// Gitea takes a token here as well as a real password.
-		credentials := basicCredentials(username, password)
+		credentials := access.BasicToken(username, password)
 		secrets.Add(credentials)
 		return githost.Login{Header: map[string]string{"Authorization": "Basic " + credentials}}, nil
 	case strings.ContainsFunc(token, unicode.IsControl):
@@ -46,8 +45,4 @@ func readLogin(settings Settings, repo githost.Repository, secrets *redact.Value
 	}
 	// GitLab takes an OAuth token only in this header, and its other tokens too.
 	return githost.Login{Header: map[string]string{"Authorization": "Bearer " + token}}, nil
-}
-
-func basicCredentials(username, password string) string {
-	return base64.StdEncoding.EncodeToString([]byte(username + ":" + password))
 }

@@ -81,7 +81,7 @@ func read(secret *corev1.Secret) Cluster {
 	}
 	// An ApplicationSet's templates can read annotations.
 	maps.DeleteFunc(c.Annotations, func(key, _ string) bool { return slices.Contains(manifestCopies, key) })
-	if u, err := url.Parse(c.Server); err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" || strings.ContainsAny(c.Server, "@?#") {
+	if u, err := url.Parse(c.Server); err != nil || !access.IsHTTP(u) || strings.ContainsAny(c.Server, "@?#") {
 		c.Server, c.problem = "", cmp.Or(entries.Err, errors.New("server must be an https:// URL, without a user, query or fragment"))
 		return c
 	}

@@ -123,7 +123,7 @@ func (f *fixture) helmRelease(spec string) *helmv2.HelmRelease {
 func (f *fixture) prepare(verb Verb, spec string) (template.Request, Options) {
 	f.Helper()
 	hr, dir := f.helmRelease(spec), f.chart
-	refs := refwatch.New(f.Context(), env.Client, nil, "").Reader(func() {})
+	refs := refwatch.Unwatched(f.Context(), env.Client)
 	defer refs.Close()
 	refs.Begin(true)
 	desired, err := helmrelease.Resolve(f.Context(), hr, helmrelease.Chart{

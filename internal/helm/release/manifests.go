@@ -3,7 +3,6 @@ package release
 import (
 	"bufio"
 	"cmp"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +20,7 @@ import (
 	"github.com/winchcd/winch/internal/inventory"
 	"github.com/winchcd/winch/internal/plan"
 	"github.com/winchcd/winch/internal/redact"
+	"github.com/winchcd/winch/internal/render/jsonyaml"
 )
 
 // parse returns the objects of the record's manifest.
@@ -143,8 +143,9 @@ func appendObjects(manifests []plan.Manifest, encoded []byte, namespace string, 
 	id := inventory.ID{Group: version.Group, Kind: head.Kind, Namespace: cmp.Or(head.Metadata.Namespace, namespace), Name: head.Metadata.Name}
 	if id.IsCRD() || id.IsNamespace() {
 		id.Namespace = ""
-	} else if id.GroupKind() == (schema.GroupKind{Kind: "Secret"}) {
-		addSecretValues(found, encoded)
+	} else if id.IsSecret() {
+		fields, _ := jsonyaml.Decode[map[string]any](encoded) // Its head was just read.
+		found.AddSecret(fields)
 	}
 	return append(manifests, plan.Manifest{ID: id, Version: version.Version, JSON: encoded}), nil
 }
@@ -176,18 +177,4 @@ func itemsOf(encoded []byte) ([][]byte, error) {
 		items = append(items, item)
 	}
 	return items, nil
-}
-
-func addSecretValues(found *redact.Values, encoded []byte) {
-	var secret struct{ Data, StringData map[string]string }
-	_ = json.Unmarshal(encoded, &secret) // What is malformed is refused later, and the rest is still read.
-	for _, value := range secret.StringData {
-		found.Add(value)
-	}
-	for _, value := range secret.Data {
-		if plain, err := base64.StdEncoding.DecodeString(value); err == nil {
-			value = string(plain)
-		}
-		found.Add(value)
-	}
 }

@@ -47,7 +47,7 @@ type Client struct {
 // New checks the address. A user and password in it count if the credentials have none.
 func New(pool *access.Pool, address string, credentials Credentials) (Client, error) {
 	base, err := url.Parse(strings.TrimSpace(address))
-	if err != nil || !isHTTP(base) {
+	if err != nil || !access.IsHTTP(base) {
 		// The parser's error would repeat a password.
 		return Client{}, errors.New("it is not a valid http:// or https:// URL")
 	}
@@ -64,10 +64,6 @@ func New(pool *access.Pool, address string, credentials Credentials) (Client, er
 		base.RawPath = strings.TrimRight(base.RawPath, "/") + "/"
 	}
 	return Client{pool: pool, base: *base, credentials: credentials}, nil
-}
-
-func isHTTP(u *url.URL) bool {
-	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
 }
 
 // Address is a repository's URL in a form to show and compare: without user, query, default port or final slash.
@@ -93,7 +89,7 @@ func (c Client) locate(reference string) (*url.URL, error) {
 		return nil, errors.New("the index has a malformed URL for it")
 	}
 	target := c.base.ResolveReference(ref)
-	if !isHTTP(target) {
+	if !access.IsHTTP(target) {
 		return nil, fmt.Errorf("its URL in the index has the scheme %.20q, which is not supported", target.Scheme)
 	}
 	if ref.Host == "" {
@@ -122,7 +118,7 @@ func (c Client) get(ctx context.Context, first *url.URL, header http.Header) (*h
 			return nil, c.refusal(response, target, trusted)
 		case response.StatusCode/100 != 3:
 			return nil, fmt.Errorf("the server answered %s", access.StatusText(response))
-		case err != nil || !isHTTP(next):
+		case err != nil || !access.IsHTTP(next):
 			return nil, errors.New("the server redirects to something that is not an HTTP URL")
 		case target.Scheme == "https" && next.Scheme != "https":
 			return nil, errors.New("the server redirects from HTTPS to plain HTTP")

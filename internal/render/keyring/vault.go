@@ -15,6 +15,7 @@ import (
 	"github.com/getsops/sops/v3/keyservice"
 	vault "github.com/hashicorp/vault/api"
 
+	"github.com/winchcd/winch/internal/access"
 	"github.com/winchcd/winch/internal/render/egress"
 )
 
@@ -27,7 +28,7 @@ const maxVaultAnswer = 1 << 20
 
 func (k *Keyring) unwrapVault(ctx context.Context, key *keyservice.VaultKey, wrapped string) ([]byte, error) {
 	address, err := url.Parse(key.GetVaultAddress())
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Host == "" || address.User != nil {
+	if err != nil || !access.IsHTTP(address) || address.User != nil {
 		return nil, errors.New("the address must be an http or https URL")
 	}
 	if !vaultPath.MatchString(key.GetEnginePath()) || !vaultPath.MatchString(key.GetKeyName()) || strings.Contains(key.GetKeyName(), "/") {

@@ -42,24 +42,12 @@ func (h *host) releases(ctx context.Context) (delivery.Neighbours, error) {
 			_, leaving = inventory.FromStatus(all[parentOf(hr)].Status.Inventory)[id.Key()]
 		}
 		occupants[i] = delivery.Neighbour{
-			ID: id, Status: &meta.Delivery{Inventory: holdingsOf(hr)},
+			ID: id, Status: &meta.Delivery{Cluster: hr.Status.Cluster, Inventory: applier.Holdings(hr)},
 			SameCluster: sameCluster(k, hr.Namespace, hr.Spec.KubeConfig), Leaving: leaving, Ancestor: all.releasedBy(k, hr),
 		}
 	}
 	slices.SortFunc(occupants, func(a, b delivery.Neighbour) int { return inventory.Compare(a.ID, b.ID) })
 	return occupants, nil
-}
-
-// holdingsOf returns a release's objects and a stand-in for Helm's records of it, without which it cannot be uninstalled.
-func holdingsOf(hr *helmv2.HelmRelease) *meta.Inventory {
-	holdings := &meta.Inventory{}
-	if hr.Status.Inventory != nil {
-		holdings.Entries = slices.Clip(hr.Status.Inventory.Entries)
-	}
-	if namespace := hr.Status.StorageNamespace; namespace != "" {
-		holdings.Entries = append(holdings.Entries, meta.InventoryEntry{ID: inventory.ID{Kind: "Secret", Namespace: namespace, Name: hr.ReleaseName()}.Key()})
-	}
-	return holdings
 }
 
 // releasedBy reports whether k, or a Kustomization that it descends from, is an object of hr's release.

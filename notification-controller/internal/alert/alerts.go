@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	notificationv1beta3 "github.com/winchcd/winch/apis/notification/v1beta3"
+	"github.com/winchcd/winch/internal/access"
 	"github.com/winchcd/winch/internal/events"
 	"github.com/winchcd/winch/internal/manager"
 	"github.com/winchcd/winch/notification-controller/internal/courier"
@@ -50,7 +51,7 @@ func (o *Options) BindFlags(flags *pflag.FlagSet) {
 
 func (o *Options) validate() error {
 	dashboard, err := url.Parse(o.dashboardURL)
-	if o.dashboardURL != "" && (err != nil || dashboard.Host == "" || (dashboard.Scheme != "http" && dashboard.Scheme != "https") ||
+	if o.dashboardURL != "" && (err != nil || !access.IsHTTP(dashboard) ||
 		dashboard.User != nil || dashboard.RawQuery+dashboard.Fragment != "") {
 		return errors.New("--dashboard-url must be an http:// or https:// URL with no credentials, query or fragment")
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"io"
@@ -63,7 +62,7 @@ func (c *client) address() (*url.URL, error) {
 		return nil, errNoAddress
 	}
 	address, err := url.Parse(c.Address)
-	if err != nil || address.Hostname() == "" || (address.Scheme != "http" && address.Scheme != "https") {
+	if err != nil || !access.IsHTTP(address) {
 		return nil, errors.New("its address is not an http:// or https:// URL")
 	}
 	return address, nil
@@ -71,7 +70,7 @@ func (c *client) address() (*url.URL, error) {
 
 // basicAuth returns the value of an Authorization header.
 func (c *client) basicAuth(username, password string) string {
-	credentials := base64.StdEncoding.EncodeToString([]byte(username + ":" + password))
+	credentials := access.BasicToken(username, password)
 	c.secrets.Add(credentials, password)
 	return "Basic " + credentials
 }

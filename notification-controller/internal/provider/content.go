@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/winchcd/winch/internal/access"
 	"github.com/winchcd/winch/internal/events"
 )
 
@@ -87,7 +88,7 @@ var linkEnders = strings.NewReplacer("(", "%28", ")", "%29", "<", "%3C", ">", "%
 // dashboardLink returns the notice's link, or nothing if a service might refuse the message over it.
 func dashboardLink(n *Notice) string {
 	parsed, err := url.Parse(n.Link)
-	if err != nil || parsed.Host == "" || (parsed.Scheme != "http" && parsed.Scheme != "https") {
+	if err != nil || !access.IsHTTP(parsed) {
 		return ""
 	}
 	if link := linkEnders.Replace(parsed.String()); len(link) <= maxLink {

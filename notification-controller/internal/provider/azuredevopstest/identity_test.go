@@ -39,7 +39,7 @@ func check(t *testing.T, err error) {
 func settingsFor(t *testing.T, gateOn bool, request cloud.Request) provider.Settings {
 	broker, err := cloud.New(cloud.Options{}, env.Config, gateOn)
 	check(t, err)
-	refs := refwatch.New(t.Context(), env.Client, nil, "").Reader(func() {})
+	refs := refwatch.Unwatched(t.Context(), env.Client)
 	return provider.Settings{
 		Type: "azuredevops", Address: "https://shop@dev.azure.com/shop/platform/_git/fleet",
 		Transport: new(access.Pool).Impatient(access.Route{Proxy: request.Proxy}),
