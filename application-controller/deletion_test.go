@@ -181,6 +181,8 @@ func TestASharedObjectIsReportedAndANamespaceInUseIsKept(t *testing.T) {
 	inner := testenv.Objects{T: t, Env: env, NS: f.NS + "-inner"}
 	revision := f.commit(files{
 		"one/all.yaml": configMap("both", "1") + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@-inner'}}",
+		"one/more.yaml": `{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@-flux'}},
+  {apiVersion: v1, kind: Namespace, metadata: {name: '@ns@-records'}}, {apiVersion: v1, kind: Namespace, metadata: {name: '@ns@-idle'}}]}`,
 		"two/all.yaml": configMap("both", "2"),
 	})
 	f.app("one", inFolder("one"), cascade)
@@ -188,6 +190,17 @@ func TestASharedObjectIsReportedAndANamespaceInUseIsKept(t *testing.T) {
 	f.Apply(`{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: tenant},
   spec: {interval: 1h, prune: true, sourceRef: {kind: GitRepository, name: none}}}`)
 	f.SetStatus("Kustomization", "tenant", "cluster: local, inventory: {entries: [{id: '@ns@-inner_theirs__ConfigMap', v: v1}]}")
+	// These two are as Flux left them, with no status.cluster. The last applies to another cluster.
+	f.Apply(`{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: flux},
+  spec: {interval: 1h, prune: true, sourceRef: {kind: GitRepository, name: none}}}
+---
+{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: flux}, spec: {interval: 1h, chartRef: {kind: HelmChart, name: none}}}
+---
+{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: remote},
+  spec: {interval: 1h, prune: true, sourceRef: {kind: GitRepository, name: none}, kubeConfig: {secretRef: {name: none}}}}`)
+	f.SetStatus("Kustomization", "flux", "inventory: {entries: [{id: '@ns@-flux_theirs__ConfigMap', v: v1}]}")
+	f.SetStatus("HelmRelease", "flux", "storageNamespace: '@ns@-records'")
+	f.SetStatus("Kustomization", "remote", "inventory: {entries: [{id: '@ns@-idle_theirs__ConfigMap', v: v1}]}")
 
 	f.app("two", inFolder("two"))
 	f.synced("two", revision)
@@ -196,6 +209,10 @@ func TestASharedObjectIsReportedAndANamespaceInUseIsKept(t *testing.T) {
 	f.appGoes("one")
 	f.valueIs("both", "2")
 	inner.Exists("Namespace", inner.NS)
+	f.Exists("Namespace", "@ns@-flux")
+	f.Exists("Namespace", "@ns@-records")
+	idle := f.Find("Namespace", "@ns@-idle")
+	f.Equal("the idle namespace is deleted", idle == nil || idle.GetDeletionTimestamp() != nil, true)
 }
 
 func TestARootThatRendersItselfAndItsProjectIsDeleted(t *testing.T) {

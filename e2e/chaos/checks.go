@@ -89,7 +89,7 @@ func (known identities) check(want map[string]wanted, got *snapshot) error {
 
 // crashes fails on a report of the race detector, or a panic, even one that was recovered.
 func crashes(where, log string) error {
-	for _, sign := range []string{"WARNING: DATA RACE", "Observed a panic", "panic: ", "fatal error: "} {
+	for _, sign := range []string{"WARNING: DATA RACE", "Observed a panic", "panic: ", "fatal error: ", " panicked", "internal error ("} {
 		if i := strings.Index(log, sign); i >= 0 {
 			return fmt.Errorf("%w: %s says:\n%s", errViolation, where, log[i:min(len(log), i+6000)])
 		}

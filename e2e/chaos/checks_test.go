@@ -102,6 +102,8 @@ func TestASecretIsFoundInEachForm(t *testing.T) {
 func TestRacesAndPanicsAreViolations(t *testing.T) {
 	for log, want := range map[string]bool{
 		"==================\nWARNING: DATA RACE\nWrite at 0x00c0": true,
+		`{"level":"error","msg":"The pass panicked"}`:             true,
+		`{"error":"ConfigMap/a: internal error (runtime.Error)"}`: true,
 		`{"level":"error","msg":"Observed a panic"}`:              true,
 		"fatal error: concurrent map writes":                      true,
 		`{"level":"error","msg":"Reconciler error"}`:              false,

@@ -12,7 +12,9 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
+	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/cluster"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
 )
@@ -24,14 +26,30 @@ func AwaitOccupants(occupants delivery.Neighbours, wake func()) {
 	}
 }
 
-// Applications is Occupants for the Applications.
-func (r *Runtime) Applications(ctx context.Context, clusterID string) (delivery.Neighbours, error) {
-	return r.Occupants(ctx, &argov1.ApplicationList{}, inventory.ID{Group: argov1.GroupVersion.Group, Kind: argov1.ApplicationKind}, clusterID)
+// Occupants lists the appliers of some kinds, whose objects would go with a Namespace or CRD of the
+// cluster with that ID. It asks the API server, because such deletions are rare and a cache is not free.
+func (r *Runtime) Occupants(ctx context.Context, clusterID string, kinds ...string) (all delivery.Neighbours, err error) {
+	for _, each := range []struct {
+		list        client.ObjectList
+		group, kind string
+	}{
+		{&helmv2.HelmReleaseList{}, helmv2.GroupVersion.Group, helmv2.HelmReleaseKind},
+		{&kustomizev1.KustomizationList{}, kustomizev1.GroupVersion.Group, kustomizev1.KustomizationKind},
+		{&argov1.ApplicationList{}, argov1.GroupVersion.Group, argov1.ApplicationKind},
+	} {
+		if !slices.Contains(kinds, each.kind) {
+			continue
+		}
+		found, err := r.listOccupants(ctx, each.list, inventory.ID{Group: each.group, Kind: each.kind}, clusterID)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
 }
 
-// Occupants lists the appliers of another controller's kind, whose objects would go with a Namespace or CRD
-// of the cluster with that ID. It asks the API server, because such deletions are rare and a cache is not free.
-func (r *Runtime) Occupants(ctx context.Context, list client.ObjectList, kind inventory.ID, clusterID string) (delivery.Neighbours, error) {
+func (r *Runtime) listOccupants(ctx context.Context, list client.ObjectList, kind inventory.ID, clusterID string) (delivery.Neighbours, error) {
 	if err := r.GetAPIReader().List(ctx, list, client.InNamespace(r.WatchedNamespace())); IsAbsent(err) {
 		return nil, nil
 	} else if err != nil {
@@ -48,16 +66,23 @@ func (r *Runtime) Occupants(ctx context.Context, list client.ObjectList, kind in
 		}
 		id, status := kind, other.DeliveryStatus()
 		id.Namespace, id.Name = other.GetNamespace(), other.GetName()
-		occupants = append(occupants, delivery.Neighbour{
-			ID: id, Status: status, SameCluster: status.Cluster == clusterID, Leaving: other.GetDeletionTimestamp() != nil,
-		})
+		var remote bool
+		switch other := other.(type) {
+		case *kustomizev1.Kustomization:
+			remote = other.Spec.KubeConfig != nil
+		case *helmv2.HelmRelease:
+			remote, status = other.Spec.KubeConfig != nil, Holdings(other)
+		}
+		// One that has had no pass since Flux has not said which cluster it reached, and may be in any remote one.
+		same := status.Cluster == clusterID || (status.Cluster == "" && remote == (clusterID != cluster.LocalID))
+		occupants = append(occupants, delivery.Neighbour{ID: id, Status: status, SameCluster: same, Leaving: other.GetDeletionTimestamp() != nil})
 		return nil
 	})
 	return occupants, err
 }
 
 // Holdings returns a release's objects and a stand-in for Helm's records of it, without which it cannot be uninstalled.
-func Holdings(hr *helmv2.HelmRelease) *meta.Inventory {
+func Holdings(hr *helmv2.HelmRelease) *meta.Delivery {
 	holdings := &meta.Inventory{}
 	if hr.Status.Inventory != nil {
 		holdings.Entries = slices.Clip(hr.Status.Inventory.Entries)
@@ -65,5 +90,5 @@ func Holdings(hr *helmv2.HelmRelease) *meta.Inventory {
 	if namespace := hr.Status.StorageNamespace; namespace != "" {
 		holdings.Entries = append(holdings.Entries, meta.InventoryEntry{ID: inventory.ID{Kind: "Secret", Namespace: namespace, Name: hr.ReleaseName()}.Key()})
 	}
-	return holdings
+	return &meta.Delivery{Cluster: hr.Status.Cluster, Inventory: holdings}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -81,16 +82,17 @@ func (a *Applier) Prune(ctx context.Context, request PruneRequest) (PruneReport,
 		report.Remaining = request.Stale
 		return report, err
 	}
-	spared := indexWanted(nil)
+	// wanted grows by what is held back, which must not keep a holder listed for a later prune to take a spared object with it.
+	spared, rendered := indexWanted(nil), wantedIndex{holders: maps.Clone(wanted.holders)}
 	a.noteSpared(spared, removals, request.OwnerDeleted)
-	removals = a.sift(removals, request, spared, wanted)
+	removals = a.sift(removals, request, spared, rendered)
 
 	var failures []error
 	waves := runs(removals, func(r *removal) any { return r.Wave })
 	for i, wave := range waves {
 		for _, batch := range runs(wave, func(r *removal) any { return [2]any{r.ID.GroupKind(), r.depth} }) {
 			failures = append(failures, each(ctx, a.Concurrency, batch, func(ctx context.Context, r *removal) error {
-				if givenUp(r.ID, spared, wanted) {
+				if givenUp(r.ID, spared, rendered) {
 					return nil
 				}
 				return a.remove(ctx, r, request, wanted)
@@ -112,7 +114,9 @@ func (a *Applier) Prune(ctx context.Context, request PruneRequest) (PruneReport,
 		}
 	}
 	for _, r := range removals {
-		report.add(r)
+		if r.terminating() || !givenUp(r.ID, spared, rendered) {
+			report.add(r)
+		}
 	}
 	return report, summarize(failures)
 }

@@ -26,6 +26,20 @@ func TestNamespaceStaysWithAnObjectSparedDuringThePrune(t *testing.T) {
 	f.Exists("Namespace", f.NS)
 }
 
+func TestNamespaceIsGivenUpWithASparedObjectThoughASiblingIsHeld(t *testing.T) {
+	f := newFixture(t, "")
+	f.sync(ownNamespace, configMap("data", "", ""), configMap("held", "", ""))
+	f.sync()
+	report, err := f.applier.Prune(f.Context(), apply.PruneRequest{Stale: f.known, Keep: func(id inventory.ID, _ *unstructured.Unstructured) string {
+		if id.Name == "data" {
+			f.Patch("ConfigMap", "data", "kubectl-annotate", "metadata: {"+withOptions("Prune=false")+"}")
+		}
+		return map[string]string{"held": "it is awaited"}[id.Name]
+	}})
+	f.Must(err)
+	f.Equal("what a later prune may delete", report.Remaining.IDs(), []inventory.ID{{Kind: "ConfigMap", Namespace: f.NS, Name: "held"}})
+}
+
 func TestPreviewLeavesOutANamespaceThatStaysWithASparedObject(t *testing.T) {
 	f := newFixture(t, "")
 	f.sync(ownNamespace, configMap("data", withOptions("Prune=false"), ""), configMap("other", "", ""))

@@ -35,7 +35,7 @@ type cached struct {
 	expiry    *time.Timer
 }
 
-// Fetch is remote.Fetch. Objects are reused only for the same owner and URL, so none cross credentials.
+// Fetch is remote.Fetch. Objects are reused only for the same owner and URL, and only after the server has accepted the present credentials.
 func (c *Cache) Fetch(ctx context.Context, remote *Remote, owner string, target Target, limits Limits) (*Snapshot, error) {
 	if target.pinned || target.abbreviation != "" {
 		return remote.Fetch(ctx, target, limits)

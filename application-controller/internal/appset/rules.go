@@ -7,8 +7,10 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
@@ -50,10 +52,29 @@ func (r *rules) sparesObjects() bool {
 		return false
 	}
 	spec := r.set.Spec
-	// It cannot set one, and its ignoreDifferences or Helm values may hold the word.
-	spec.Template.Spec = nil
-	encoded, err := json.Marshal(spec)
-	return err != nil || !bytes.Contains(encoded, []byte("finalizers"))
+	if spec.TemplatePatch != nil {
+		// A path in an ignore rule sets nothing.
+		spec.TemplatePatch = new(strings.NewReplacer("/finalizers", "", "metadata.finalizers", "").Replace(*spec.TemplatePatch))
+	}
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&spec)
+	return err == nil && !mentionsFinalizers("", fields)
+}
+
+// mentionsFinalizers passes over each template's spec. That cannot set one, but its ignoreDifferences or Helm values may hold the word.
+func mentionsFinalizers(key string, value any) bool {
+	switch value := value.(type) {
+	case string:
+		return strings.Contains(value, "finalizers")
+	case []any:
+		return slices.ContainsFunc(value, func(item any) bool { return mentionsFinalizers(key, item) })
+	case map[string]any:
+		for name, child := range value {
+			if (key != "template" || name != "spec") && (name == "finalizers" || mentionsFinalizers(name, child)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // fresh returns the Application to create.

@@ -101,10 +101,13 @@ func TestWhenADroppedApplicationLosesItsFinalizer(t *testing.T) {
 	for spec, want := range map[string]bool{
 		"template: {}":          false,
 		spared + "template: {}": true,
-		spared + "template: {spec: {ignoreDifferences: [{kind: Namespace, jsonPointers: [/metadata/finalizers]}]}}": true,
-		spared + "template: {metadata: {finalizers: [resources-finalizer.argocd.argoproj.io]}}":                     false,
-		spared + "templatePatch: 'metadata: {finalizers: {{toJson .list}} }'":                                       false,
-		spared + "ignoreApplicationDifferences: [{jsonPointers: [/metadata/finalizers]}]":                           false,
+		spared + "template: {spec: {ignoreDifferences: [{kind: Namespace, jsonPointers: [/metadata/finalizers]}]}}":  true,
+		spared + "generators: [{matrix: {generators: [{list: {elements: [], template: {spec: {x: finalizers}}}}]}}]": true,
+		spared + "templatePatch: 'spec: {ignoreDifferences: [{jsonPointers: [/metadata/finalizers]}]}'":              true,
+		spared + "generators: [{list: {elements: [], template: {metadata: {finalizers: [a]}}}}]":                     false,
+		spared + "template: {metadata: {finalizers: [resources-finalizer.argocd.argoproj.io]}}":                      false,
+		spared + "templatePatch: 'metadata: {finalizers: {{toJson .list}} }'":                                        false,
+		spared + "ignoreApplicationDifferences: [{jsonPointers: [/metadata/finalizers]}]":                            false,
 	} {
 		rules, err := parseRules(decode[applicationSet](t, "spec: {"+spec+"}"), false)
 		if err != nil {

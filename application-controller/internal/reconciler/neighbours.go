@@ -175,14 +175,9 @@ func (h *host) mayYetGenerate(all family, set *argov1.ApplicationSet, own *argov
 
 // Occupants implements delivery.Kind, with the Kustomizations and the HelmReleases.
 func (h *host) Occupants(ctx context.Context) (delivery.Neighbours, error) {
-	cluster := h.state.connection.ID
-	kustomizations, err := h.Runtime.Occupants(ctx, &kustomizev1.KustomizationList{},
-		inventory.ID{Group: kustomizev1.GroupVersion.Group, Kind: kustomizev1.KustomizationKind}, cluster)
-	releases, releasesErr := h.Runtime.Occupants(ctx, &helmv2.HelmReleaseList{},
-		inventory.ID{Group: helmv2.GroupVersion.Group, Kind: helmv2.HelmReleaseKind}, cluster)
-	occupants := append(kustomizations, releases...) //nolint:gocritic // The first list is not used again.
+	occupants, err := h.Runtime.Occupants(ctx, h.state.connection.ID, kustomizev1.KustomizationKind, helmv2.HelmReleaseKind)
 	applier.AwaitOccupants(occupants, h.state.target.Wake)
-	return occupants, errors.Join(err, releasesErr)
+	return occupants, err
 }
 
 // affectedBy returns whom a change to an Application wakes.

@@ -11,10 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
-	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/internal/applier"
 	"github.com/winchcd/winch/internal/cluster"
 	"github.com/winchcd/winch/internal/events"
 	"github.com/winchcd/winch/internal/inventory"
@@ -48,41 +47,17 @@ func (r *reconciler) protector(hr *helmRelease, in *cluster.Cluster, user string
 func (r *reconciler) occupancy(hr *helmRelease, in *cluster.Cluster, user string, id inventory.ID) string {
 	ctx, cancel := context.WithTimeout(r.lifetime, occupantTimeout)
 	defer cancel()
-	var releases helmv2.HelmReleaseList
-	var kustomizations kustomizev1.KustomizationList
-	err := r.GetAPIReader().List(ctx, &kustomizations, client.InNamespace(r.WatchedNamespace()))
-	if applier.IsAbsent(err) {
-		err = nil
-	}
 	inside, kindErr := contents(ctx, in, user, id)
-	applications, applicationsErr := r.Applications(ctx, in.ID)
-	if err = errors.Join(err, kindErr, applicationsErr, r.GetCache().List(ctx, &releases, client.UnsafeDisableDeepCopy)); err != nil {
+	others, err := r.Occupants(ctx, in.ID, helmv2.HelmReleaseKind, kustomizev1.KustomizationKind, argov1.ApplicationKind)
+	if err = errors.Join(kindErr, err); err != nil {
 		return "it cannot be told whose objects it holds: " + err.Error()
 	}
-	occupies := func(listed *meta.Inventory) bool {
-		return slices.ContainsFunc(inventory.FromStatus(listed).IDs(), func(object inventory.ID) bool {
-			// Whatever applies this HelmRelease lists it.
-			return inside(object) && (object.Kind != helmv2.HelmReleaseKind || object.Namespace != hr.Namespace || object.Name != hr.Name)
-		})
-	}
-	holds := func(other client.Object, remote *meta.KubeConfigReference, reached string, listed *meta.Inventory) bool {
-		// One that Flux last worked on has not said which cluster it reached.
-		sameCluster := reached == in.ID || (remote == nil && in.IsLocal())
-		return other.GetUID() != hr.UID && sameCluster && other.GetDeletionTimestamp() == nil && occupies(listed)
-	}
-	for i := range releases.Items {
-		if other := &releases.Items[i]; holds(other, other.Spec.KubeConfig, other.Status.Cluster, applier.Holdings(other)) {
-			return fmt.Sprintf("it holds objects of the HelmRelease '%s'", keyOf(other))
-		}
-	}
-	for i := range kustomizations.Items {
-		if other := &kustomizations.Items[i]; holds(other, other.Spec.KubeConfig, other.Status.Cluster, other.Status.Inventory) {
-			return fmt.Sprintf("it holds objects of the Kustomization '%s'", client.ObjectKeyFromObject(other))
-		}
-	}
-	for _, other := range applications {
-		if other.SameCluster && !other.Leaving && occupies(other.Status.Inventory) {
-			return fmt.Sprintf("it holds objects of the Application '%s/%s'", other.ID.Namespace, other.ID.Name)
+	self := inventory.ID{Group: helmv2.GroupVersion.Group, Kind: helmv2.HelmReleaseKind, Namespace: hr.Namespace, Name: hr.Name}
+	// Whatever applies this HelmRelease lists it.
+	occupies := func(object inventory.ID) bool { return inside(object) && object != self }
+	for _, other := range others {
+		if other.ID != self && other.SameCluster && !other.Leaving && slices.ContainsFunc(inventory.FromStatus(other.Status.Inventory).IDs(), occupies) {
+			return fmt.Sprintf("it holds objects of the %s '%s/%s'", other.ID.Kind, other.ID.Namespace, other.ID.Name)
 		}
 	}
 	return ""

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
-	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/applier"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
@@ -17,7 +17,7 @@ func (h *host) Occupants(ctx context.Context) (delivery.Neighbours, error) {
 	if err != nil {
 		return nil, err
 	}
-	applications, err := h.Applications(ctx, h.state.target.Cluster.ID)
+	applications, err := h.Runtime.Occupants(ctx, h.state.target.Cluster.ID, argov1.ApplicationKind)
 	applier.AwaitOccupants(applications, h.state.target.Wake)
 	return append(releases, applications...), err
 }
@@ -42,7 +42,7 @@ func (h *host) releases(ctx context.Context) (delivery.Neighbours, error) {
 			_, leaving = inventory.FromStatus(all[parentOf(hr)].Status.Inventory)[id.Key()]
 		}
 		occupants[i] = delivery.Neighbour{
-			ID: id, Status: &meta.Delivery{Cluster: hr.Status.Cluster, Inventory: applier.Holdings(hr)},
+			ID: id, Status: applier.Holdings(hr),
 			SameCluster: sameCluster(k, hr.Namespace, hr.Spec.KubeConfig), Leaving: leaving, Ancestor: all.releasedBy(k, hr),
 		}
 	}
