@@ -158,7 +158,8 @@ func (b *bench) time(ctx context.Context, act func() error, checks ...func() err
 // await is Await, with rests between checks: one that reads every app
 // at every change would take a core, and make the time grow with the square.
 func (b *bench) await(ctx context.Context, check func() error) error {
-	const restPerWork, longestRest = 9, 250 * time.Millisecond
+	const restPerWork, longestRest, restsPerWait = 9, 250 * time.Millisecond, 50
+	began := time.Now()
 	var rollouts int64
 	var counted, rested time.Time
 	return b.Await(ctx, func() error {
@@ -167,7 +168,7 @@ func (b *bench) await(ctx context.Context, check func() error) error {
 		}
 		start := time.Now()
 		err := check()
-		rested = time.Now().Add(min(restPerWork*time.Since(start), longestRest))
+		rested = time.Now().Add(min(restPerWork*time.Since(start), max(longestRest, time.Since(began)/restsPerWait)))
 		if err == nil {
 			return nil
 		}
