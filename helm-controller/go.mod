@@ -9,7 +9,6 @@ replace github.com/winchcd/winch/internal => ../internal
 replace github.com/winchcd/winch/manifests => ../manifests
 
 require (
-	github.com/google/go-cmp v0.7.0
 	github.com/winchcd/winch/apis v0.0.0-00010101000000-000000000000
 	github.com/winchcd/winch/internal v0.0.0-00010101000000-000000000000
 	k8s.io/api v0.37.1
@@ -22,6 +21,7 @@ require (
 	filippo.io/age v1.3.2 // indirect
 	github.com/fluxcd/pkg/runtime v0.117.0 // indirect
 	github.com/fluxcd/pkg/ssa v0.78.0 // indirect
+	github.com/google/go-cmp v0.7.0 // indirect
 	github.com/spf13/pflag v1.0.10 // indirect
 	github.com/winchcd/winch/manifests v0.0.0-00010101000000-000000000000 // indirect
 	github.com/zeebo/assert v1.3.0 // indirect

@@ -11,7 +11,6 @@ replace github.com/winchcd/winch/manifests => ../manifests
 require (
 	filippo.io/age v1.3.2
 	github.com/fluxcd/pkg/ssa v0.78.0
-	github.com/google/go-cmp v0.7.0
 	github.com/spf13/pflag v1.0.10
 	github.com/winchcd/winch/apis v0.0.0-00010101000000-000000000000
 	github.com/winchcd/winch/internal v0.0.0-00010101000000-000000000000
@@ -24,6 +23,7 @@ require (
 
 require (
 	github.com/fluxcd/pkg/runtime v0.117.0 // indirect
+	github.com/google/go-cmp v0.7.0 // indirect
 	github.com/winchcd/winch/manifests v0.0.0-00010101000000-000000000000 // indirect
 	github.com/zeebo/assert v1.3.0 // indirect
 )
