@@ -26,9 +26,7 @@ type leftover struct {
 	why string
 }
 
-func (l leftover) id() inventory.ID {
-	return inventory.ID{Group: l.GroupVersionKind().Group, Kind: l.GetKind(), Namespace: l.GetNamespace(), Name: l.GetName()}
-}
+func (l leftover) id() inventory.ID { return inventory.IDOf(l.Unstructured) }
 
 // findLeftovers goes by name, since users give Flux's labels to objects of their own.
 func (p *Plan) findLeftovers(ctx context.Context) error {
