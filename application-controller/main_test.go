@@ -101,6 +101,12 @@ func newFixture(t *testing.T) *fixture {
 func (f *fixture) ownController(args ...string) *controlplane.Controller {
 	f.Helper()
 	f.control.NS = env.Namespace(f.T)
+	return f.startController(args...)
+}
+
+// startController runs a controller for the control namespace that f has.
+func (f *fixture) startController(args ...string) *controlplane.Controller {
+	f.Helper()
 	return env.RunController(f.T, controlplane.ControllerOptions{
 		Name: f.NS, Args: slices.Concat(quickFlags, []string{"--control-namespace=" + f.control.NS, forwarded.Flag()}, args),
 	})

@@ -380,7 +380,7 @@ func TestShardsShareOneSourceWithFewRequests(t *testing.T) {
 
 func TestOnlyUnreadSourcesThatWereMadeHereAreRemoved(t *testing.T) {
 	f := newFixture(t)
-	f.unpolled("--source-grace-period=1s", "--watch-label-selector=!shard")
+	patient := f.unpolled("--watch-label-selector=!shard")
 	f.repositorySecret("app", "repository", files{"url": f.repo.URL, "username": "ann", "password": "unused"})
 	commit := f.commit(files{"app/cm.yaml": configMap("a", "1")})
 	f.app("stays", "syncPolicy: null")
@@ -396,6 +396,10 @@ func TestOnlyUnreadSourcesThatWereMadeHereAreRemoved(t *testing.T) {
   spec: {url: "@repo@", interval: 1h, suspend: true}}`, name, f.asJSON(labels)))
 	}
 	foreign("copy", f.control.Exists(gone.Kind, gone.Name).GetLabels())
+
+	// A busy machine's first pass can take longer than this grace period to list its sources.
+	patient.Kill()
+	f.startController("--source-grace-period=1s", "--watch-label-selector=!shard", "--poll-interval=1h", "--requeue-dependency=1h")
 
 	// Another shard's Application counts, though no pass is run for it here.
 	f.control.Patch("Application", f.name("stays"), "test", "metadata: {labels: {shard: two}}")
