@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -14,21 +15,20 @@ import (
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
-	"github.com/winchcd/winch/internal/cluster"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
 )
 
 // AwaitOccupants calls wake shortly if one of the occupants is leaving, since no watch will say when it has gone.
-func AwaitOccupants(occupants delivery.Neighbours, wake func()) {
-	if slices.ContainsFunc(occupants, func(n delivery.Neighbour) bool { return n.Leaving && n.SameCluster }) {
+func AwaitOccupants(occupants delivery.Neighbours, clusterID string, wake func()) {
+	if slices.ContainsFunc(occupants, func(n delivery.Neighbour) bool { return n.Vacates(clusterID) }) {
 		time.AfterFunc(5*time.Second, wake)
 	}
 }
 
-// Occupants lists the appliers of some kinds, whose objects would go with a Namespace or CRD of the
-// cluster with that ID. It asks the API server, because such deletions are rare and a cache is not free.
-func (r *Runtime) Occupants(ctx context.Context, clusterID string, kinds ...string) (all delivery.Neighbours, err error) {
+// Occupants lists the appliers of some kinds, whose objects might go with a Namespace or CRD.
+// It asks the API server, because such deletions are rare and a cache is not free.
+func (r *Runtime) Occupants(ctx context.Context, kinds ...string) (all delivery.Neighbours, err error) {
 	for _, each := range []struct {
 		list        client.ObjectList
 		group, kind string
@@ -40,7 +40,7 @@ func (r *Runtime) Occupants(ctx context.Context, clusterID string, kinds ...stri
 		if !slices.Contains(kinds, each.kind) {
 			continue
 		}
-		found, err := r.listOccupants(ctx, each.list, inventory.ID{Group: each.group, Kind: each.kind}, clusterID)
+		found, err := r.listOccupants(ctx, each.list, inventory.ID{Group: each.group, Kind: each.kind})
 		if err != nil {
 			return nil, err
 		}
@@ -49,7 +49,7 @@ func (r *Runtime) Occupants(ctx context.Context, clusterID string, kinds ...stri
 	return all, nil
 }
 
-func (r *Runtime) listOccupants(ctx context.Context, list client.ObjectList, kind inventory.ID, clusterID string) (delivery.Neighbours, error) {
+func (r *Runtime) listOccupants(ctx context.Context, list client.ObjectList, kind inventory.ID) (delivery.Neighbours, error) {
 	if err := r.GetAPIReader().List(ctx, list, client.InNamespace(r.WatchedNamespace())); IsAbsent(err) {
 		return nil, nil
 	} else if err != nil {
@@ -64,18 +64,18 @@ func (r *Runtime) listOccupants(ctx context.Context, list client.ObjectList, kin
 		if !applies {
 			return fmt.Errorf("a %s applies nothing", kind.Kind)
 		}
-		id, status := kind, other.DeliveryStatus()
-		id.Namespace, id.Name = other.GetNamespace(), other.GetName()
-		var remote bool
+		n := delivery.Neighbour{ID: kind, Status: other.DeliveryStatus(), Leaving: other.GetDeletionTimestamp() != nil}
+		n.ID.Namespace, n.ID.Name = other.GetNamespace(), other.GetName()
 		switch other := other.(type) {
 		case *kustomizev1.Kustomization:
-			remote = other.Spec.KubeConfig != nil
+			n.Remote = other.Spec.KubeConfig != nil
 		case *helmv2.HelmRelease:
-			remote, status = other.Spec.KubeConfig != nil, Holdings(other)
+			n.Remote, n.Status = other.Spec.KubeConfig != nil, Holdings(other)
+		case *argov1.Application:
+			to := other.Spec.Destination
+			n.Remote, n.Unadopted = strings.TrimRight(to.Server, "/") != argov1.LocalServer && to.Name != argov1.LocalName, Unadopted(other)
 		}
-		// One that has had no pass since Flux has not said which cluster it reached, and may be in any remote one.
-		same := status.Cluster == clusterID || (status.Cluster == "" && remote == (clusterID != cluster.LocalID))
-		occupants = append(occupants, delivery.Neighbour{ID: id, Status: status, SameCluster: same, Leaving: other.GetDeletionTimestamp() != nil})
+		occupants = append(occupants, n)
 		return nil
 	})
 	return occupants, err
@@ -91,4 +91,15 @@ func Holdings(hr *helmv2.HelmRelease) *meta.Delivery {
 		holdings.Entries = append(holdings.Entries, meta.InventoryEntry{ID: inventory.ID{Kind: "Secret", Namespace: namespace, Name: hr.ReleaseName()}.Key()})
 	}
 	return &meta.Delivery{Cluster: hr.Status.Cluster, Inventory: holdings}
+}
+
+// Unadopted returns what Argo CD listed for an Application, until Winch has taken that over.
+func Unadopted(app *argov1.Application) (ids []inventory.ID) {
+	if app.Status.Winch.Adopted {
+		return nil
+	}
+	for _, r := range app.Status.Resources {
+		ids = append(ids, inventory.ID{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name})
+	}
+	return ids
 }

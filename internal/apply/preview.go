@@ -158,7 +158,7 @@ func (a *Applier) previewPrune(ctx context.Context, stale inventory.Set, detail,
 		if a.Policy.Application != nil && r.ID.IsCRD() {
 			continue
 		} else if detail {
-			if r.live == nil || plan.IsHook(r.live) || a.Policy.RemovalOf(r.live, false) >= plan.Spared || givenUp(r.ID, spared, wanted) {
+			if r.live == nil || plan.IsHook(r.live) || a.Policy.RemovalOf(r.live, false) >= plan.Spared || givenUp(r.ID, spared) {
 				continue
 			}
 			d.Message = a.whyKept(r, PruneRequest{Confirmed: confirmed}, wanted)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -82,17 +81,16 @@ func (a *Applier) Prune(ctx context.Context, request PruneRequest) (PruneReport,
 		report.Remaining = request.Stale
 		return report, err
 	}
-	// wanted grows by what is held back, which must not keep a holder listed for a later prune to take a spared object with it.
-	spared, rendered := indexWanted(nil), wantedIndex{holders: maps.Clone(wanted.holders)}
+	spared := indexWanted(nil)
 	a.noteSpared(spared, removals, request.OwnerDeleted)
-	removals = a.sift(removals, request, spared, rendered)
+	removals = a.sift(removals, request, spared)
 
 	var failures []error
 	waves := runs(removals, func(r *removal) any { return r.Wave })
 	for i, wave := range waves {
 		for _, batch := range runs(wave, func(r *removal) any { return [2]any{r.ID.GroupKind(), r.depth} }) {
 			failures = append(failures, each(ctx, a.Concurrency, batch, func(ctx context.Context, r *removal) error {
-				if givenUp(r.ID, spared, rendered) {
+				if givenUp(r.ID, spared) {
 					return nil
 				}
 				return a.remove(ctx, r, request, wanted)
@@ -114,7 +112,7 @@ func (a *Applier) Prune(ctx context.Context, request PruneRequest) (PruneReport,
 		}
 	}
 	for _, r := range removals {
-		if r.terminating() || !givenUp(r.ID, spared, rendered) {
+		if r.terminating() || !givenUp(r.ID, spared) {
 			report.add(r)
 		}
 	}
@@ -131,14 +129,14 @@ func (a *Applier) noteSpared(spared wantedIndex, removals []*removal, ownerDelet
 }
 
 // givenUp reports whether a Namespace or CRD leaves the inventory with a spared object in it, which deleting it would not spare.
-func givenUp(id inventory.ID, spared, wanted wantedIndex) bool {
+// It does so even if something else holds it back, since no later prune would know of that object.
+func givenUp(id inventory.ID, spared wantedIndex) bool {
 	_, holdsSpared := spared.holders[id]
-	_, holdsWanted := wanted.holders[id]
-	return holdsSpared && !holdsWanted
+	return holdsSpared
 }
 
 // sift drops what is absent, not ours or given up, and sorts the rest.
-func (a *Applier) sift(removals []*removal, request PruneRequest, spared, wanted wantedIndex) []*removal {
+func (a *Applier) sift(removals []*removal, request PruneRequest, spared wantedIndex) []*removal {
 	lowest := int32(0)
 	removals = slices.DeleteFunc(removals, func(r *removal) bool {
 		if r.live == nil {
@@ -146,7 +144,7 @@ func (a *Applier) sift(removals []*removal, request PruneRequest, spared, wanted
 		}
 		r.Wave = plan.WaveOf(r.live)
 		lowest = min(lowest, r.Wave)
-		return a.Policy.RemovalOf(r.live, request.OwnerDeleted) >= plan.Spared || givenUp(r.ID, spared, wanted)
+		return a.Policy.RemovalOf(r.live, request.OwnerDeleted) >= plan.Spared || givenUp(r.ID, spared)
 	})
 	for _, r := range removals {
 		// These were applied ahead of whatever needs them, so they go after it.

@@ -52,3 +52,15 @@ func TestPreviewLeavesOutANamespaceThatStaysWithASparedObject(t *testing.T) {
 	f.Equal("the preview", shown, []string{"other Prune"})
 	f.Equal("what was deleted", f.prune(apply.PruneRequest{}), "ConfigMap/other deleted")
 }
+
+func TestNamespaceIsGivenUpWithASparedObjectThoughAnotherIsStillRendered(t *testing.T) {
+	f := newFixture(t, "")
+	f.sync(ownNamespace, configMap("data", withOptions("Prune=false"), ""), configMap("other", "", ""))
+	f.sync(configMap("other", "", ""))
+	stale := f.known.Without(inventory.Set{inventory.ID{Kind: "ConfigMap", Namespace: f.NS, Name: "other"}.Key(): ""})
+	f.Equal("the stale objects", len(stale), 2)
+	report, err := f.applier.Prune(f.Context(), apply.PruneRequest{Stale: stale})
+	f.Must(err)
+	f.Equal("how many a later prune may delete", len(report.Remaining), 0)
+	f.Equal("how many were deleted", len(report.Changes), 0)
+}

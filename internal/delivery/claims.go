@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	generatorv1 "github.com/winchcd/winch/apis/generator/v1beta1"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
@@ -34,6 +32,10 @@ type Neighbour struct {
 	Cascades bool
 	// SameCluster is true if it applies to this applier's cluster.
 	SameCluster bool
+	// Remote is true if its spec names a cluster other than the one that it runs in.
+	Remote bool
+	// Unadopted are objects that Argo CD applied for it, and that its inventory does not list yet.
+	Unadopted []inventory.ID
 	// SameOrigin is true if one commit can move an object from here to it, or to an applier that it makes.
 	SameOrigin bool
 	// SameSource is true if it applies this applier's very source to the same cluster, and is Trusted.
@@ -50,6 +52,8 @@ type Neighbour struct {
 	Successor bool
 	// Ancestor is true if it applied this applier, or one that did.
 	Ancestor bool
+	// Dependency is true if this applier depends on it, directly or not, so that its deletion waits for this applier's.
+	Dependency bool
 	// Depth is the length of the longest chain of dependencies below it.
 	Depth int
 }
@@ -83,7 +87,7 @@ func Claims(status *meta.Delivery, id inventory.ID) bool {
 			return true
 		}
 	}
-	return lists(status, key)
+	return Lists(status, key)
 }
 
 // IsNew reports whether an applier has yet to sync, or is in the pass that began its first sync.
@@ -95,7 +99,8 @@ func hasAnyNamespace(key, bareKey string) bool {
 	return i >= 0 && key[i:] == bareKey
 }
 
-func lists(status *meta.Delivery, key string) bool {
+// Lists reports whether an inventory has that key.
+func Lists(status *meta.Delivery, key string) bool {
 	return status.Inventory != nil && slices.ContainsFunc(status.Inventory.Entries, func(e meta.InventoryEntry) bool { return e.ID == key })
 }
 
@@ -151,31 +156,8 @@ func (all Neighbours) doomed(n Neighbour, stale inventory.Set) bool {
 // hasTaken reports whether a neighbour has applied an object, though perhaps without relabelling it.
 func (all Neighbours) hasTaken(key string) bool {
 	return slices.ContainsFunc(all, func(n Neighbour) bool {
-		return n.mayClaim() && n.Settled && n.Status.Sync.Status == meta.Synced && lists(n.Status, key) && !slices.Contains(n.Status.Claims.Dropped, key)
+		return n.mayClaim() && n.Settled && n.Status.Sync.Status == meta.Synced && Lists(n.Status, key) && !slices.Contains(n.Status.Claims.Dropped, key)
 	})
-}
-
-func holdsObjects(id inventory.ID) bool { return id.IsNamespace() || id.IsCRD() }
-
-// occupant returns a neighbour whose objects would go with a Namespace or CRD: one that stays, if there is one.
-// It also counts one that has reached the cluster with that ID by another kubeconfig.
-func (all Neighbours) occupant(clusterID string, id inventory.ID, live *unstructured.Unstructured) (found *Neighbour) {
-	if !holdsObjects(id) {
-		return nil
-	}
-	kind := inventory.DefinedBy(live)
-	inside := func(other inventory.ID) bool {
-		return (id.IsNamespace() && other.Namespace == id.Name) || other.GroupKind() == kind
-	}
-	for _, n := range all {
-		if (!n.SameCluster && n.Status.Cluster != clusterID) || !slices.ContainsFunc(inventory.FromStatus(n.Status.Inventory).IDs(), inside) {
-			continue
-		}
-		if found = &n; !n.Leaving {
-			break
-		}
-	}
-	return found
 }
 
 func (all Neighbours) depth(id inventory.ID) int {

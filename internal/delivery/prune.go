@@ -107,6 +107,11 @@ func (r *run) remove(ctx context.Context, op *meta.SyncRecord, stale inventory.S
 func (r *run) removeUnclaimed(
 	ctx context.Context, op *meta.SyncRecord, neighbours Neighbours, stale inventory.Set, keep func(inventory.ID) string,
 ) (removed, error) {
+	// A prune of some objects leaves others listed that no render holds.
+	var staying []inventory.ID
+	if op.Trigger != meta.TriggerDeletion && slices.ContainsFunc(stale.IDs(), holdsObjects) {
+		staying = r.known.Without(stale).IDs()
+	}
 	stale = maps.Clone(stale)
 	maps.DeleteFunc(stale, func(key, _ string) bool { return neighbours.hasTaken(key) })
 	occupants := neighbours
@@ -136,11 +141,17 @@ func (r *run) removeUnclaimed(
 				pending.CompareAndSwap(false, wait)
 				return reason
 			}
-			if occupant := occupants.occupant(r.Applier.Cluster.ID, id, live); occupant != nil {
-				if occupant.Leaving && (!occupant.Ancestor || time.Since(op.StartedAt.Time) < ancestorPatience) {
-					pending.Store(true)
+			if holdsObjects(id) {
+				contents := Contents(id, live)
+				if i := slices.IndexFunc(staying, contents); i >= 0 {
+					return fmt.Sprintf("%s would go with it", staying[i])
 				}
-				return fmt.Sprintf("it holds objects of '%s'", occupant.name())
+				if occupant, leaves := occupants.Occupant(r.Applier.Cluster.ID, contents); occupant != nil {
+					if leaves && (!occupant.Ancestor || time.Since(op.StartedAt.Time) < ancestorPatience) {
+						pending.Store(true)
+					}
+					return fmt.Sprintf("it holds objects of '%s'", occupant.name())
+				}
 			}
 			if keep != nil {
 				return keep(id)

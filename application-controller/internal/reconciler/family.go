@@ -12,6 +12,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
+	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
 	"github.com/winchcd/winch/internal/plan"
 )
@@ -91,14 +92,21 @@ func isSpared(member client.Object, parentDeleted bool) bool {
 
 // leaving reports whether an object is deleted, or is about to be with its parent.
 func (all family) leaving(member client.Object) bool {
-	for _, each := range all.lineage(member) {
+	line := all.lineage(member)
+	for i, each := range line {
 		if each.GetDeletionTimestamp() != nil {
-			return true
+			return !slices.ContainsFunc(line[:i], func(below client.Object) bool { return !all.isListed(below) })
 		} else if !deletesChildren(all.parentOf(each)) || isSpared(each, true) {
 			return false
 		}
 	}
 	return false
+}
+
+// isListed reports whether a parent still has an object. One that was left in place keeps the parent's labels.
+func (all family) isListed(member client.Object) bool {
+	parent, isApp := all.parentOf(member).(*app)
+	return !isApp || delivery.Lists(parent.DeliveryStatus(), idOf(kindOf(member), member).Key())
 }
 
 // deleterOf returns the parent of an object, unless that asks to be left in place.

@@ -119,6 +119,9 @@ func (h *host) neighbour(all family, other *app, server string, ours map[origin]
 	if own, others := h.app.Spec.AllSources(), other.Spec.AllSources(); len(own) == 1 && len(others) == 1 {
 		n.SameSource = sameCluster && related && own[0].Chart == "" && originOf(own[0]) == originOf(others[0]) && !isShutOut(other)
 	}
+	if sameCluster {
+		n.Unadopted = applier.Unadopted(other)
+	}
 	if inStep {
 		n.Due = &meta.Artifact{Revision: claims.Revision, Digest: claims.Artifact}
 	}
@@ -175,8 +178,8 @@ func (h *host) mayYetGenerate(all family, set *argov1.ApplicationSet, own *argov
 
 // Occupants implements delivery.Kind, with the Kustomizations and the HelmReleases.
 func (h *host) Occupants(ctx context.Context) (delivery.Neighbours, error) {
-	occupants, err := h.Runtime.Occupants(ctx, h.state.connection.ID, kustomizev1.KustomizationKind, helmv2.HelmReleaseKind)
-	applier.AwaitOccupants(occupants, h.state.target.Wake)
+	occupants, err := h.Runtime.Occupants(ctx, kustomizev1.KustomizationKind, helmv2.HelmReleaseKind)
+	applier.AwaitOccupants(occupants, h.state.connection.ID, h.state.target.Wake)
 	return occupants, err
 }
 

@@ -15,6 +15,7 @@ import (
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/internal/cluster"
+	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/events"
 	"github.com/winchcd/winch/internal/inventory"
 )
@@ -43,30 +44,30 @@ func (r *reconciler) protector(hr *helmRelease, in *cluster.Cluster, user string
 	}
 }
 
-// occupancy names another applier whose objects would go with a Namespace or CRD, and that is not going itself.
+// occupancy names another applier whose objects would go with a Namespace or CRD.
+// One that is being deleted counts too: it may be waiting for a confirmation or a handover.
 func (r *reconciler) occupancy(hr *helmRelease, in *cluster.Cluster, user string, id inventory.ID) string {
 	ctx, cancel := context.WithTimeout(r.lifetime, occupantTimeout)
 	defer cancel()
 	inside, kindErr := contents(ctx, in, user, id)
-	others, err := r.Occupants(ctx, in.ID, helmv2.HelmReleaseKind, kustomizev1.KustomizationKind, argov1.ApplicationKind)
+	others, err := r.Occupants(ctx, helmv2.HelmReleaseKind, kustomizev1.KustomizationKind, argov1.ApplicationKind)
 	if err = errors.Join(kindErr, err); err != nil {
 		return "it cannot be told whose objects it holds: " + err.Error()
 	}
 	self := inventory.ID{Group: helmv2.GroupVersion.Group, Kind: helmv2.HelmReleaseKind, Namespace: hr.Namespace, Name: hr.Name}
 	// Whatever applies this HelmRelease lists it.
 	occupies := func(object inventory.ID) bool { return inside(object) && object != self }
-	for _, other := range others {
-		if other.ID != self && other.SameCluster && !other.Leaving && slices.ContainsFunc(inventory.FromStatus(other.Status.Inventory).IDs(), occupies) {
-			return fmt.Sprintf("it holds objects of the %s '%s/%s'", other.ID.Kind, other.ID.Namespace, other.ID.Name)
-		}
+	others = slices.DeleteFunc(others, func(other delivery.Neighbour) bool { return other.ID == self })
+	if other, _ := others.Occupant(in.ID, occupies); other != nil {
+		return fmt.Sprintf("it holds objects of the %s '%s/%s'", other.ID.Kind, other.ID.Namespace, other.ID.Name)
 	}
 	return ""
 }
 
-// contents returns a test for the objects that go with a Namespace or CRD.
+// contents is delivery.Contents, and reads a CRD for it.
 func contents(ctx context.Context, in *cluster.Cluster, user string, id inventory.ID) (func(inventory.ID) bool, error) {
 	if id.IsNamespace() {
-		return func(object inventory.ID) bool { return object.Namespace == id.Name }, nil
+		return delivery.Contents(id, nil), nil
 	}
 	api, err := in.As(user)
 	if err != nil {
@@ -77,6 +78,5 @@ func contents(ctx context.Context, in *cluster.Cluster, user string, id inventor
 	if err != nil {
 		return func(inventory.ID) bool { return false }, client.IgnoreNotFound(err)
 	}
-	kind := inventory.DefinedBy(definition)
-	return func(object inventory.ID) bool { return object.GroupKind() == kind }, nil
+	return delivery.Contents(id, definition), nil
 }

@@ -77,7 +77,7 @@ func (h *host) awaitDependants(ctx context.Context) error {
 	var going []string
 	for _, dependant := range dependants {
 		// A child of k goes only when k deletes it.
-		if all.leaving(&dependant) && (!dependant.DeletionTimestamp.IsZero() || !all.descends(&dependant, k)) {
+		if all.leaving(idOf(&dependant), &dependant) && (!dependant.DeletionTimestamp.IsZero() || !all.descends(&dependant, k)) {
 			going = append(going, dependant.Namespace+"/"+dependant.Name)
 		}
 	}

@@ -58,18 +58,30 @@ func (all family) deleterOf(k *kustomization) inventory.ID {
 func cascades(k *kustomization) bool { return !k.Spec.Suspend && deletesObjects(k) }
 
 // leaving reports whether an applier is deleted, or is about to be by its parent.
-func (all family) leaving(object client.Object) bool {
-	for range len(all) + 1 {
-		parent := all[parentOf(object)]
-		switch {
-		case !object.GetDeletionTimestamp().IsZero():
-			return true
-		case parent == nil || !cascades(parent) || plan.Undeletable(metadataOf(object)):
-			return false
-		}
-		object = parent
+func (all family) leaving(id inventory.ID, object client.Object) bool {
+	return all.leavesWithin(len(all), id, object)
+}
+
+func (all family) leavesWithin(generations int, id inventory.ID, object client.Object) bool {
+	if !object.GetDeletionTimestamp().IsZero() {
+		return true
 	}
-	return false
+	parent := all[parentOf(object)]
+	return generations > 0 && parent != nil && cascades(parent) && all.leavesWithin(generations-1, idOf(parent), parent) &&
+		!plan.Undeletable(metadataOf(object)) && plan.RemovalByOptions(object.GetAnnotations()[meta.SyncOptionsAnnotation], true) != plan.Spared &&
+		// One that was left in place still has its parent's labels.
+		delivery.Lists(&parent.Status.Delivery, id.Key())
+}
+
+// dependencies returns those that k depends on, directly or not.
+func (all family) dependencies(k *kustomization) map[types.NamespacedName]bool {
+	found := map[types.NamespacedName]bool{}
+	for next := dependenciesOf(k); len(next) > 0; next = next[1:] {
+		if key := next[0]; !found[key] && all[key] != nil {
+			found[key], next = true, append(next, dependenciesOf(all[key])...)
+		}
+	}
+	return found
 }
 
 // descends reports whether ancestor applied k, or one that did.
@@ -116,7 +128,7 @@ func (h *host) Neighbours(ctx context.Context, from *meta.Artifact) (delivery.Ne
 	if err != nil {
 		return nil, err
 	}
-	tracer, depths := h.newTracer(), all.depths()
+	tracer, depths, dependencies := h.newTracer(), all.depths(), all.dependencies(k)
 	own, err := tracer.trace(ctx, sourceOf(k))
 	if err != nil {
 		return nil, err
@@ -154,10 +166,11 @@ func (h *host) Neighbours(ctx context.Context, from *meta.Artifact) (delivery.Ne
 		}
 		sameCluster := sameCluster(k, other.Namespace, other.Spec.KubeConfig)
 		neighbours = append(neighbours, delivery.Neighbour{
-			ID: idOf(other), Generation: other.Generation, Status: &other.Status.Delivery, Depth: depths[key],
+			ID: idOf(other), Generation: other.Generation, Status: &other.Status.Delivery, Depth: depths[key], Dependency: dependencies[key],
 			Settled:   lifecycle.IsReady(other) && claims != nil && claims.Revision == other.Status.LastAppliedRevision,
-			Suspended: other.Spec.Suspend, Deleted: !other.DeletionTimestamp.IsZero(), Leaving: all.leaving(other),
-			SameCluster: sameCluster, Trusted: sameOrigin || other.Namespace == k.Namespace || areSiblings(other, k),
+			Suspended: other.Spec.Suspend, Deleted: !other.DeletionTimestamp.IsZero(), Leaving: all.leaving(idOf(other), other),
+			SameCluster: sameCluster, Remote: other.Spec.KubeConfig != nil,
+			Trusted: sameOrigin || other.Namespace == k.Namespace || areSiblings(other, k),
 			// One that applies to this cluster may make appliers for any other.
 			SameOrigin: sameOrigin && (sameCluster || other.Spec.KubeConfig == nil),
 			SameSource: sameOrigin && sameCluster && theirs == own,

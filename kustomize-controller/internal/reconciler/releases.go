@@ -17,8 +17,8 @@ func (h *host) Occupants(ctx context.Context) (delivery.Neighbours, error) {
 	if err != nil {
 		return nil, err
 	}
-	applications, err := h.Runtime.Occupants(ctx, h.state.target.Cluster.ID, argov1.ApplicationKind)
-	applier.AwaitOccupants(applications, h.state.target.Wake)
+	applications, err := h.Runtime.Occupants(ctx, argov1.ApplicationKind)
+	applier.AwaitOccupants(applications, h.state.target.Cluster.ID, h.state.target.Wake)
 	return append(releases, applications...), err
 }
 
@@ -36,14 +36,9 @@ func (h *host) releases(ctx context.Context) (delivery.Neighbours, error) {
 	for i := range releases {
 		hr := &releases[i]
 		id := inventory.ID{Group: helmv2.GroupVersion.Group, Kind: helmv2.HelmReleaseKind, Namespace: hr.Namespace, Name: hr.Name}
-		leaving := all.leaving(hr)
-		if leaving && hr.DeletionTimestamp.IsZero() {
-			// One that was left in place still has its parent's labels.
-			_, leaving = inventory.FromStatus(all[parentOf(hr)].Status.Inventory)[id.Key()]
-		}
 		occupants[i] = delivery.Neighbour{
-			ID: id, Status: applier.Holdings(hr),
-			SameCluster: sameCluster(k, hr.Namespace, hr.Spec.KubeConfig), Leaving: leaving, Ancestor: all.releasedBy(k, hr),
+			ID: id, Status: applier.Holdings(hr), Remote: hr.Spec.KubeConfig != nil,
+			SameCluster: sameCluster(k, hr.Namespace, hr.Spec.KubeConfig), Leaving: all.leaving(id, hr), Ancestor: all.releasedBy(k, hr),
 		}
 	}
 	slices.SortFunc(occupants, func(a, b delivery.Neighbour) int { return inventory.Compare(a.ID, b.ID) })

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+const (
+	innerNamespace = "---\n{apiVersion: v1, kind: Namespace, metadata: {name: '@ns@-inner'}}\n"
+	innerConfigMap = "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: inside, namespace: '@ns@-inner'}}\n"
+)
+
+func (f *fixture) innerNamespaceIsKept() {
+	f.Helper()
+	f.Equal("the Namespace is being deleted", f.Exists("Namespace", "@ns@-inner").GetDeletionTimestamp() != nil, false)
+}
+
+func TestADeletionDoesNotWaitForAnOccupantThatMayBeInAnotherCluster(t *testing.T) {
+	f := newFixture(t)
+	f.kubeconfigSecret("value", env.Kubeconfig, unedited)
+	f.Apply(helmRelease("stuck", "finalizers: [example.com/uninstall]", "kubeConfig: {secretRef: {name: gone}}"))
+	f.SetStatus("HelmRelease", "stuck", `inventory: {entries: [{id: "@ns@-inner_a__ConfigMap", v: v1}]}`)
+	f.Remove("HelmRelease", "stuck")
+	f.ownController(flags())
+	f.kustomize("infra", "kubeConfig: {secretRef: {name: cluster}}")
+	f.ready("infra", f.publish(files{"a.yaml": innerNamespace}))
+
+	f.Remove("Kustomization", "infra")
+	f.Goes("Kustomization", "infra")
+	f.innerNamespaceIsKept()
+}
+
+func TestADeletionDoesNotWaitForAnOccupantThatWaitsForIt(t *testing.T) {
+	f := newFixture(t)
+	tree := func(infra string) files {
+		return files{"infra/a.yaml": configMap("infra", "1") + infra, "middle/a.yaml": configMap("middle", "1"), "app/a.yaml": innerNamespace}
+	}
+	f.kustomize("infra", "path: infra")
+	f.kustomize("middle", "{path: middle, dependsOn: [{name: infra}]}")
+	f.kustomize("app", "{path: app, dependsOn: [{name: middle}]}")
+	f.ready("app", f.publish(tree("")))
+	f.ready("app", f.publish(tree(innerConfigMap)))
+
+	names := []string{"infra", "middle", "app"}
+	for _, name := range names {
+		f.Remove("Kustomization", name)
+	}
+	for _, name := range names {
+		f.Goes("Kustomization", name)
+	}
+	f.Absent("ConfigMap", "infra")
+}
+
+func TestADeletionDoesNotWaitForAChildThatIsLeftInPlace(t *testing.T) {
+	for name, options := range map[string]string{"deleted": "Delete=false", "pruned": "Prune=false"} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			child := strings.Replace(f.child("child", "path: child"), "labels: {", "annotations: {argocd.argoproj.io/sync-options: "+options+"}, labels: {", 1)
+			f.kustomize("parent", "path: parent")
+			f.ready("child", f.publish(files{"parent/a.yaml": innerNamespace + child, "child/a.yaml": innerConfigMap}))
+			if name == "pruned" {
+				revision := f.publish(files{"parent/a.yaml": innerNamespace, "child/a.yaml": innerConfigMap})
+				f.inventoryIs(f.ready("parent", revision), "_@ns@-inner__Namespace")
+			}
+
+			f.Remove("Kustomization", "parent")
+			f.Goes("Kustomization", "parent")
+			f.Exists("Kustomization", "child")
+			f.innerNamespaceIsKept()
+		})
+	}
+}
