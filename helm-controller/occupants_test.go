@@ -3,6 +3,7 @@ package main
 import (
 	"testing"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/internal/events"
 )
@@ -24,7 +25,7 @@ func TestANamespaceOrCRDThatOthersUseOutlastsItsRelease(t *testing.T) {
 	f.Patch("Kustomization", "widgets", "test", "metadata: {finalizers: [example.com/hold]}")
 	f.Remove("Kustomization", "widgets")
 	f.Apply(`{apiVersion: argoproj.io/v1alpha1, kind: Application, metadata: {name: inherited},
-  spec: {project: default, destination: {name: in-cluster}, source: {repoURL: "https://git.example.com/none.git", path: app}}}`)
+  spec: {project: default, destination: {name: production}, source: {repoURL: "https://git.example.com/none.git", path: app}}}`)
 	f.SetStatus("Application", "inherited", "resources: [{version: v1, kind: ConfigMap, namespace: @ns@-argo, name: a}]")
 
 	f.release("base")
@@ -35,4 +36,21 @@ func TestANamespaceOrCRDThatOthersUseOutlastsItsRelease(t *testing.T) {
 	for name, going := range map[string]bool{"@ns@-used": false, "@ns@-records": false, "@ns@-argo": false, "@ns@-idle": true} {
 		f.Equal(name+" is being deleted", f.Find("Namespace", name).GetDeletionTimestamp() != nil, going)
 	}
+}
+
+func TestAnObjectThatAnApplicationHasTakenOutlastsItsRelease(t *testing.T) {
+	f := newFixture(t)
+	f.release("old", `values: {objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: moved}, data: {value: a}},
+  {apiVersion: v1, kind: ConfigMap, metadata: {name: copied}, data: {value: a}}]}`)
+	f.ready("old", 1)
+	f.create("Application", "new", `project: default, destination: {name: in-cluster}, source: {repoURL: "https://git.example.com/none.git", path: app}`)
+	f.SetStatus("Application", "new", "winch: {inventory: {entries: [{id: @ns@_moved__ConfigMap, v: v1}]}}")
+	for _, name := range []string{"moved", "copied"} {
+		f.Patch("ConfigMap", name, "test", "metadata: {labels: {"+argov1.NameLabel+": new, "+argov1.NamespaceLabel+": '@ns@'}}")
+	}
+
+	f.Remove("HelmRelease", "old")
+	f.Goes("HelmRelease", "old")
+	f.Exists("ConfigMap", "moved")
+	f.Absent("ConfigMap", "copied")
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"github.com/winchcd/winch/internal/testenv"
 )
 
 const (
@@ -60,7 +62,9 @@ func TestADeletionDoesNotWaitForAChildThatIsLeftInPlace(t *testing.T) {
 			f.ready("child", f.publish(files{"parent/a.yaml": innerNamespace + child, "child/a.yaml": innerConfigMap}))
 			if name == "pruned" {
 				revision := f.publish(files{"parent/a.yaml": innerNamespace, "child/a.yaml": innerConfigMap})
-				f.inventoryIs(f.ready("parent", revision), "_@ns@-inner__Namespace")
+				testenv.Eventually(t, func() error {
+					return testenv.Want(len(f.ready("parent", revision).Status.Inventory.Entries) == 1, "the child out of the inventory")
+				})
 			}
 
 			f.Remove("Kustomization", "parent")
@@ -69,4 +73,23 @@ func TestADeletionDoesNotWaitForAChildThatIsLeftInPlace(t *testing.T) {
 			f.innerNamespaceIsKept()
 		})
 	}
+}
+
+func TestADeletionOutlastsAnOccupantWhoseParentWaitsForIt(t *testing.T) {
+	f := newFixture(t)
+	revision := f.publish(files{"infra/a.yaml": helmRelease("release", "", ""), "app/a.yaml": innerNamespace})
+	f.kustomize("infra", "path: infra")
+	f.kustomize("app", "{path: app, dependsOn: [{name: infra}]}")
+	f.ready("app", revision)
+	f.SetStatus("HelmRelease", "release", `inventory: {entries: [{id: "@ns@-inner_a__ConfigMap", v: v1}]}`)
+	// A new controller cannot be behind on that.
+	f.ownController(flags())
+	f.kustomize("infra", "path: infra")
+	f.kustomize("app", "{path: app, dependsOn: [{name: infra}]}")
+
+	f.Remove("Kustomization", "infra")
+	f.Remove("Kustomization", "app")
+	f.Goes("Kustomization", "app")
+	f.Goes("Kustomization", "infra")
+	f.innerNamespaceIsKept()
 }

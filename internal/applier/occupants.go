@@ -17,6 +17,7 @@ import (
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
+	"github.com/winchcd/winch/internal/plan"
 )
 
 // AwaitOccupants calls wake shortly if one of the occupants is leaving, since no watch will say when it has gone.
@@ -29,18 +30,11 @@ func AwaitOccupants(occupants delivery.Neighbours, clusterID string, wake func()
 // Occupants lists the appliers of some kinds, whose objects might go with a Namespace or CRD.
 // It asks the API server, because such deletions are rare and a cache is not free.
 func (r *Runtime) Occupants(ctx context.Context, kinds ...string) (all delivery.Neighbours, err error) {
-	for _, each := range []struct {
-		list        client.ObjectList
-		group, kind string
-	}{
-		{&helmv2.HelmReleaseList{}, helmv2.GroupVersion.Group, helmv2.HelmReleaseKind},
-		{&kustomizev1.KustomizationList{}, kustomizev1.GroupVersion.Group, kustomizev1.KustomizationKind},
-		{&argov1.ApplicationList{}, argov1.GroupVersion.Group, argov1.ApplicationKind},
-	} {
-		if !slices.Contains(kinds, each.kind) {
+	for _, kind := range applierKinds() {
+		if !slices.Contains(kinds, kind.id.Kind) {
 			continue
 		}
-		found, err := r.listOccupants(ctx, each.list, inventory.ID{Group: each.group, Kind: each.kind})
+		found, err := r.listAppliers(ctx, kind, client.InNamespace(r.WatchedNamespace()))
 		if err != nil {
 			return nil, err
 		}
@@ -49,22 +43,43 @@ func (r *Runtime) Occupants(ctx context.Context, kinds ...string) (all delivery.
 	return all, nil
 }
 
-func (r *Runtime) listOccupants(ctx context.Context, list client.ObjectList, kind inventory.ID) (delivery.Neighbours, error) {
-	if err := r.GetAPIReader().List(ctx, list, client.InNamespace(r.WatchedNamespace())); IsAbsent(err) {
+// applierKind is a kind of applier, an empty list of it, and the labels by which an object names one.
+type applierKind struct {
+	id     inventory.ID
+	list   client.ObjectList
+	labels plan.OwnerLabels
+}
+
+func applierKinds() []applierKind {
+	return []applierKind{{
+		inventory.ID{Group: helmv2.GroupVersion.Group, Kind: helmv2.HelmReleaseKind}, &helmv2.HelmReleaseList{},
+		plan.OwnerLabels{Name: helmv2.NameLabel, Namespace: helmv2.NamespaceLabel},
+	}, {
+		inventory.ID{Group: kustomizev1.GroupVersion.Group, Kind: kustomizev1.KustomizationKind}, &kustomizev1.KustomizationList{},
+		plan.OwnerLabels{Name: kustomizev1.NameLabel, Namespace: kustomizev1.NamespaceLabel},
+	}, {
+		inventory.ID{Group: argov1.GroupVersion.Group, Kind: argov1.ApplicationKind}, &argov1.ApplicationList{},
+		plan.OwnerLabels{Name: argov1.NameLabel, Namespace: argov1.NamespaceLabel},
+	}}
+}
+
+func (r *Runtime) listAppliers(ctx context.Context, kind applierKind, options ...client.ListOption) (delivery.Neighbours, error) {
+	if err := r.GetAPIReader().List(ctx, kind.list, options...); IsAbsent(err) {
 		return nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("listing the %ss: %w", kind.Kind, err)
+		return nil, fmt.Errorf("listing the %ss: %w", kind.id.Kind, err)
 	}
 	var occupants delivery.Neighbours
-	err := apimeta.EachListItem(list, func(item runtime.Object) error {
+	err := apimeta.EachListItem(kind.list, func(item runtime.Object) error {
 		other, applies := item.(interface {
 			client.Object
 			DeliveryStatus() *meta.Delivery
 		})
 		if !applies {
-			return fmt.Errorf("a %s applies nothing", kind.Kind)
+			return fmt.Errorf("a %s applies nothing", kind.id.Kind)
 		}
-		n := delivery.Neighbour{ID: kind, Status: other.DeliveryStatus(), Leaving: other.GetDeletionTimestamp() != nil}
+		deleted := other.GetDeletionTimestamp() != nil
+		n := delivery.Neighbour{ID: kind.id, Status: other.DeliveryStatus(), Deleted: deleted, Leaving: deleted}
 		n.ID.Namespace, n.ID.Name = other.GetNamespace(), other.GetName()
 		switch other := other.(type) {
 		case *kustomizev1.Kustomization:
@@ -74,6 +89,8 @@ func (r *Runtime) listOccupants(ctx context.Context, list client.ObjectList, kin
 		case *argov1.Application:
 			to := other.Spec.Destination
 			n.Remote, n.Unadopted = strings.TrimRight(to.Server, "/") != argov1.LocalServer && to.Name != argov1.LocalName, Unadopted(other)
+			// A cluster Secret can give the local cluster any name.
+			n.MayBeLocal = to.Server == ""
 		}
 		occupants = append(occupants, n)
 		return nil

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
@@ -36,6 +37,8 @@ type Config struct {
 	Concurrency int
 	// Protected gives the reason why an object must never be deleted, or "".
 	Protected func(inventory.ID) string
+	// Taken reports whether an applier of another kind has a live object too, so that it must not be deleted. It may be nil.
+	Taken func(ctx context.Context, live *unstructured.Unstructured) (bool, error)
 	// Permit says why an object must not be read or written. It may be nil.
 	Permit func(inventory.ID) error
 	// Claims reports whether another applier, whose labels an object carries, still wants it.
@@ -83,6 +86,9 @@ func New(watcher *live.Watcher, config Config) (*Applier, error) {
 	}
 	if config.Protected == nil {
 		config.Protected = func(inventory.ID) string { return "" }
+	}
+	if config.Taken == nil {
+		config.Taken = func(context.Context, *unstructured.Unstructured) (bool, error) { return false, nil }
 	}
 	if config.Permit == nil {
 		config.Permit = func(inventory.ID) error { return nil }

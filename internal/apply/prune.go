@@ -39,6 +39,8 @@ type PruneReport struct {
 	Kept []Difference
 	// Terminating lists the objects whose deletion the server has accepted, now or earlier.
 	Terminating inventory.Set
+	// Taken lists the objects that were left to an applier of another kind.
+	Taken inventory.Set
 	// Unfinished means that earlier waves wait for a later one to be gone, which no watch reports.
 	Unfinished bool
 	// Unconfirmed means that some object was kept for want of confirmation.
@@ -52,8 +54,8 @@ type removal struct {
 	live  *unstructured.Unstructured
 	depth int
 	// The outcome. With none of these, the object is absent or not ours to delete.
-	failed, deleted bool
-	kept            string
+	failed, deleted, taken bool
+	kept                   string
 }
 
 func (r *removal) terminating() bool {
@@ -63,7 +65,7 @@ func (r *removal) terminating() bool {
 // Prune deletes the stale objects that still name this applier as their owner,
 // in the reverse of apply order. It protects the objects of the last Apply.
 func (a *Applier) Prune(ctx context.Context, request PruneRequest) (PruneReport, error) {
-	report := PruneReport{Remaining: inventory.Set{}, Terminating: inventory.Set{}}
+	report := PruneReport{Remaining: inventory.Set{}, Terminating: inventory.Set{}, Taken: inventory.Set{}}
 	if len(request.Stale) == 0 {
 		return report, nil
 	}
@@ -98,7 +100,7 @@ func (a *Applier) Prune(ctx context.Context, request PruneRequest) (PruneReport,
 			// One may have been marked, or taken by another applier, since it was first read.
 			a.noteSpared(spared, batch, request.OwnerDeleted)
 			for _, r := range batch {
-				if r.kept != "" || r.failed {
+				if r.kept != "" || r.failed || r.taken {
 					wanted.add(&r.object)
 				}
 			}
@@ -182,6 +184,9 @@ func (p *PruneReport) add(r *removal) {
 	p.Unconfirmed = p.Unconfirmed || r.kept == unconfirmed
 	if r.deleted {
 		p.Changes = append(p.Changes, Change{r.ID, Deleted})
+	}
+	if r.taken {
+		p.Taken[r.key] = r.Version
 	}
 	if r.terminating() {
 		p.Terminating[r.key] = r.Version
@@ -297,6 +302,12 @@ func (a *Applier) remove(ctx context.Context, r *removal, request PruneRequest, 
 	for range conflictRetries {
 		if r.live == nil || r.terminating() || a.Policy.RemovalOf(r.live, request.OwnerDeleted) >= plan.Spared {
 			return nil
+		}
+		// This is asked only now, since the other applier may be among the objects that have just been deleted.
+		if r.taken, err = a.Taken(ctx, r.live); r.taken {
+			return nil
+		} else if err != nil {
+			break
 		}
 		if r.kept = a.whyKept(r, request, wanted); r.kept != "" {
 			return nil

@@ -33,7 +33,8 @@ type Neighbour struct {
 	// SameCluster is true if it applies to this applier's cluster.
 	SameCluster bool
 	// Remote is true if its spec names a cluster other than the one that it runs in.
-	Remote bool
+	// MayBeLocal is true if that may yet be another name for the local one.
+	Remote, MayBeLocal bool
 	// Unadopted are objects that Argo CD applied for it, and that its inventory does not list yet.
 	Unadopted []inventory.ID
 	// SameOrigin is true if one commit can move an object from here to it, or to an applier that it makes.
@@ -50,8 +51,8 @@ type Neighbour struct {
 	Trusted bool
 	// Successor is true if it may be this applier under a new name.
 	Successor bool
-	// Ancestor is true if it applied this applier, or one that did.
-	Ancestor bool
+	// Ancestor is true if it applied this applier, or one that did. Descendant is the reverse.
+	Ancestor, Descendant bool
 	// Dependency is true if this applier depends on it, directly or not, so that its deletion waits for this applier's.
 	Dependency bool
 	// Depth is the length of the longest chain of dependencies below it.
@@ -141,10 +142,10 @@ func (all Neighbours) doomed(n Neighbour, stale inventory.Set) bool {
 	}
 	for range all {
 		if _, pruned := stale[n.ID.Key()]; pruned || n.Deleted {
-			return (n.Deleted || all.claimant(n.ID) == "") && !slices.ContainsFunc(below, takenOver)
+			// One that asks to be left in place has no Parent.
+			return (n.Deleted || (n.Parent != inventory.ID{} && all.claimant(n.ID) == "")) && !slices.ContainsFunc(below, takenOver)
 		}
 		i := slices.IndexFunc(all, func(other Neighbour) bool { return other.ID == n.Parent })
-		// A parent that asks to be left in place has no Parent.
 		if i < 0 || !all[i].Cascades || (!all[i].Deleted && all[i].Parent == inventory.ID{}) {
 			return false
 		}

@@ -1,13 +1,20 @@
 package delivery
 
 import (
+	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/cluster"
 	"github.com/winchcd/winch/internal/inventory"
 )
+
+// occupantPatience bounds a wait for an applier whose own deletion may be waiting for this one's.
+const occupantPatience = 30 * time.Second
 
 func holdsObjects(id inventory.ID) bool { return id.IsNamespace() || id.IsCRD() }
 
@@ -27,7 +34,7 @@ func (n Neighbour) isIn(clusterID string) bool {
 
 // mayBeIn is also true of one that has not said which remote cluster it reaches.
 func (n Neighbour) mayBeIn(clusterID string) bool {
-	return n.isIn(clusterID) || (n.Status.Cluster == "" && n.Remote && clusterID != cluster.LocalID)
+	return n.isIn(clusterID) || (n.Status.Cluster == "" && n.Remote && (n.MayBeLocal || clusterID != cluster.LocalID))
 }
 
 // Vacates reports whether a neighbour will leave the cluster with that ID without waiting for this applier.
@@ -47,4 +54,44 @@ func (all Neighbours) Occupant(clusterID string, contents func(inventory.ID) boo
 		}
 	}
 	return found, vacates
+}
+
+// occupancy is what would go with the Namespaces and CRDs of one prune.
+type occupancy struct {
+	clusterID string
+	began     time.Time
+	others    Neighbours
+	// own are this applier's objects that stay. A prune of some objects leaves others listed that no render holds.
+	own []inventory.ID
+}
+
+func (r *run) occupancy(ctx context.Context, op *meta.SyncRecord, neighbours Neighbours, stale inventory.Set) (occupancy, error) {
+	o := occupancy{clusterID: r.Applier.Cluster.ID, began: op.StartedAt.Time}
+	if !slices.ContainsFunc(stale.IDs(), holdsObjects) {
+		return o, nil
+	}
+	if op.Trigger != meta.TriggerDeletion {
+		o.own = r.known.Without(stale).IDs()
+	}
+	others, err := r.Kind.Occupants(ctx)
+	o.others = slices.Concat(neighbours, others)
+	return o, err
+}
+
+// whyKept says what would go with an object, if anything, and whether that is about to leave.
+func (o occupancy) whyKept(id inventory.ID, live *unstructured.Unstructured) (reason string, wait bool) {
+	if !holdsObjects(id) {
+		return "", false
+	}
+	contents := Contents(id, live)
+	if i := slices.IndexFunc(o.own, contents); i >= 0 {
+		return fmt.Sprintf("%s would go with it", o.own[i]), false
+	}
+	n, vacates := o.others.Occupant(o.clusterID, contents)
+	if n == nil {
+		return "", false
+	}
+	// A parent's waves or dependants can keep it from finishing, or from deleting its child, until this applier has gone.
+	mayAwaitThis := n.Ancestor || (!n.Deleted && !n.Descendant)
+	return fmt.Sprintf("it holds objects of '%s'", n.name()), vacates && (!mayAwaitThis || time.Since(o.began) < occupantPatience)
 }

@@ -17,11 +17,7 @@ import (
 	"github.com/winchcd/winch/internal/text"
 )
 
-const (
-	terminationPoll = 2 * time.Second
-	// ancestorPatience bounds a wait for a parent, which with waves may be waiting for this applier.
-	ancestorPatience = 30 * time.Second
-)
+const terminationPoll = 2 * time.Second
 
 // prune deletes what the latest sync, which is fully applied, no longer holds.
 func (r *run) prune(ctx context.Context, op *meta.SyncRecord) error {
@@ -47,9 +43,11 @@ func (r *run) prune(ctx context.Context, op *meta.SyncRecord) error {
 		}
 		return ""
 	})
-	// An Application lists what stays for any reason, and forgets it on seeing that it has gone.
+	// An Application lists what stays and is still its own, and forgets it on seeing that it has gone.
 	if r.Application == nil {
 		r.known = r.known.Without(stale).With(pruned.Remaining)
+	} else {
+		r.known = r.known.Without(pruned.Taken)
 	}
 	return r.fail(kustomizev1.PruneFailedReason, err)
 }
@@ -107,21 +105,12 @@ func (r *run) remove(ctx context.Context, op *meta.SyncRecord, stale inventory.S
 func (r *run) removeUnclaimed(
 	ctx context.Context, op *meta.SyncRecord, neighbours Neighbours, stale inventory.Set, keep func(inventory.ID) string,
 ) (removed, error) {
-	// A prune of some objects leaves others listed that no render holds.
-	var staying []inventory.ID
-	if op.Trigger != meta.TriggerDeletion && slices.ContainsFunc(stale.IDs(), holdsObjects) {
-		staying = r.known.Without(stale).IDs()
+	occupancy, err := r.occupancy(ctx, op, neighbours, stale)
+	if err != nil {
+		return removed{apply.PruneReport{Remaining: stale}, true}, err
 	}
 	stale = maps.Clone(stale)
 	maps.DeleteFunc(stale, func(key, _ string) bool { return neighbours.hasTaken(key) })
-	occupants := neighbours
-	if slices.ContainsFunc(stale.IDs(), holdsObjects) {
-		others, err := r.Kind.Occupants(ctx)
-		if err != nil {
-			return removed{apply.PruneReport{Remaining: stale}, true}, err
-		}
-		occupants = slices.Concat(neighbours, others)
-	}
 
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
@@ -141,17 +130,9 @@ func (r *run) removeUnclaimed(
 				pending.CompareAndSwap(false, wait)
 				return reason
 			}
-			if holdsObjects(id) {
-				contents := Contents(id, live)
-				if i := slices.IndexFunc(staying, contents); i >= 0 {
-					return fmt.Sprintf("%s would go with it", staying[i])
-				}
-				if occupant, leaves := occupants.Occupant(r.Applier.Cluster.ID, contents); occupant != nil {
-					if leaves && (!occupant.Ancestor || time.Since(op.StartedAt.Time) < ancestorPatience) {
-						pending.Store(true)
-					}
-					return fmt.Sprintf("it holds objects of '%s'", occupant.name())
-				}
+			if reason, wait := occupancy.whyKept(id, live); reason != "" {
+				pending.CompareAndSwap(false, wait)
+				return reason
 			}
 			if keep != nil {
 				return keep(id)
@@ -177,7 +158,7 @@ func (r *run) removeUnclaimed(
 	}
 	if report.Unfinished {
 		r.lookAgain(terminationPoll)
-	} else if left := ancestorPatience - time.Since(op.StartedAt.Time); left > 0 && pending.Load() {
+	} else if left := occupantPatience - time.Since(op.StartedAt.Time); left > 0 && pending.Load() {
 		r.lookAgain(left)
 	}
 	return removed{report, pending.Load() || report.Unfinished || report.Unconfirmed}, err

@@ -113,7 +113,7 @@ func (h *host) neighbour(all family, other *app, server string, ours map[origin]
 		SameCluster: sameCluster, Trusted: sameOrigin || related,
 		// One that applies to this cluster may make Applications for any other.
 		SameOrigin: sameOrigin && (sameCluster || (server == argov1.LocalServer && mayMakeApplications(other, h.control.Name))),
-		Parent:     all.deleterOf(other), Cascades: cascades(other), Ancestor: all.descends(h.app, other),
+		Parent:     all.deleterOf(other), Cascades: cascades(other), Ancestor: all.descends(h.app, other), Descendant: all.descends(other, h.app),
 		Successor: (sameCluster || server == "") && sibling && h.isRenamedTo(other),
 	}
 	if own, others := h.app.Spec.AllSources(), other.Spec.AllSources(); len(own) == 1 && len(others) == 1 {

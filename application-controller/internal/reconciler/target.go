@@ -148,7 +148,7 @@ func (h *host) chooseTarget(ctx context.Context) error {
 		rules.Policy.OverrideManagers = append(rules.Policy.OverrideManagers, r.Settings.OverrideManagers...)
 		t.Applier, err = apply.New(r.Watcher, apply.Config{
 			Cluster: s.connection.Cluster, User: user, Policy: rules.Policy, Judge: rules.Judge, Concurrency: r.Settings.Concurrency,
-			Claims: r.claims, Wake: func() { r.controller.Wake(key) },
+			Claims: r.claims, Taken: r.TakenFrom(argov1.ApplicationKind), Wake: func() { r.controller.Wake(key) },
 			Permit: func(id inventory.ID) error { return t.permit(id) },
 			Protected: func(id inventory.ID) string {
 				if refusal := t.permit(id); refusal != nil {

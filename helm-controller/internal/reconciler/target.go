@@ -117,7 +117,7 @@ func (w *work) chooseTarget(ctx context.Context) (err error) {
 	if config.Cluster, t.disconnect, err = w.Acquire(wanted.remote); err != nil {
 		return err
 	}
-	config.Protected = w.protector(hr, config.Cluster, wanted.user)
+	config.Protected, config.Taken = w.protector(hr, config.Cluster, wanted.user), w.TakenFrom(helmv2.HelmReleaseKind)
 	if t.Client, err = release.New(config); err != nil {
 		t.disconnect()
 		return err

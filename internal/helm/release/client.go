@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
@@ -47,6 +48,8 @@ type Config struct {
 	Concurrency      int
 	// Protected gives the reason why an object must never be deleted, or "". It may be nil.
 	Protected func(inventory.ID) string
+	// Taken is that of apply.Config. It may be nil.
+	Taken func(context.Context, *unstructured.Unstructured) (bool, error)
 	// Wake is called when an object, its health or the release's storage changes, except during an action.
 	Wake func()
 }
@@ -90,7 +93,8 @@ func New(config Config) (*Client, error) {
 		return nil, err
 	}
 	c.Applier, err = apply.New(config.Watcher, apply.Config{
-		Cluster: config.Cluster, User: config.User, Judge: config.Judge, Concurrency: config.Concurrency, Protected: config.Protected, Wake: wake,
+		Cluster: config.Cluster, User: config.User, Judge: config.Judge, Concurrency: config.Concurrency, Wake: wake,
+		Protected: config.Protected, Taken: config.Taken,
 		Policy: plan.Policy{
 			FieldManager: helmv2.FieldManager, Owner: config.Owner, OwnerLabels: plan.OwnerLabels{Name: helmv2.NameLabel, Namespace: helmv2.NamespaceLabel},
 			OverrideManagers: config.OverrideManagers, Ignore: config.Ignore,

@@ -65,7 +65,16 @@ func (a *action) remove(ctx context.Context, candidates, wanted []plan.Manifest)
 			failures = append(failures, fmt.Errorf("%s was not deleted: %w", r.ID, context.Cause(ctx)))
 			break
 		}
-		err := a.delete(ctx, r, a.propagation, func(r *removal) bool { return holders[r.ID] || a.isHome(r.ID) || a.spares(r, owners) })
+		var unknown error
+		err := a.delete(ctx, r, a.propagation, func(r *removal) (spared bool) {
+			if spared = holders[r.ID] || a.isHome(r.ID) || a.spares(r, owners); !spared {
+				spared, unknown = a.Applier.Taken(ctx, r.live)
+			}
+			return spared || unknown != nil
+		})
+		if unknown != nil {
+			err = fmt.Errorf("%s was not deleted: %w", r.ID, unknown)
+		}
 		if r.live != nil && !r.deleted {
 			hold(r.target)
 		}

@@ -47,9 +47,14 @@ func parentOf(object client.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: labels[kustomizev1.NamespaceLabel], Name: labels[kustomizev1.NameLabel]}
 }
 
+// isSpared reports whether an applier asks to outlive its place in its parent, or the parent itself.
+func isSpared(object client.Object, parentDeleted bool) bool {
+	return plan.Undeletable(metadataOf(object)) || plan.RemovalByOptions(object.GetAnnotations()[meta.SyncOptionsAnnotation], parentDeleted) == plan.Spared
+}
+
 // deleterOf returns the parent of k, unless k asks to be left in place.
 func (all family) deleterOf(k *kustomization) inventory.ID {
-	if parent := all[parentOf(k)]; parent != nil && !plan.Undeletable(metadataOf(k)) {
+	if parent := all[parentOf(k)]; parent != nil && !isSpared(k, !parent.DeletionTimestamp.IsZero()) {
 		return idOf(parent)
 	}
 	return inventory.ID{}
@@ -68,9 +73,8 @@ func (all family) leavesWithin(generations int, id inventory.ID, object client.O
 	}
 	parent := all[parentOf(object)]
 	return generations > 0 && parent != nil && cascades(parent) && all.leavesWithin(generations-1, idOf(parent), parent) &&
-		!plan.Undeletable(metadataOf(object)) && plan.RemovalByOptions(object.GetAnnotations()[meta.SyncOptionsAnnotation], true) != plan.Spared &&
 		// One that was left in place still has its parent's labels.
-		delivery.Lists(&parent.Status.Delivery, id.Key())
+		!isSpared(object, true) && delivery.Lists(&parent.Status.Delivery, id.Key())
 }
 
 // dependencies returns those that k depends on, directly or not.
@@ -84,12 +88,14 @@ func (all family) dependencies(k *kustomization) map[types.NamespacedName]bool {
 	return found
 }
 
-// descends reports whether ancestor applied k, or one that did.
-func (all family) descends(k, ancestor *kustomization) bool {
+// descends reports whether ancestor applied an object, or a Kustomization that did.
+func (all family) descends(object client.Object, ancestor *kustomization) bool {
 	for range len(all) {
-		if k = all[parentOf(k)]; k == nil || k.UID == ancestor.UID {
-			return k != nil
+		parent := all[parentOf(object)]
+		if parent == nil || parent.UID == ancestor.UID {
+			return parent != nil
 		}
+		object = parent
 	}
 	return false
 }
@@ -176,7 +182,7 @@ func (h *host) Neighbours(ctx context.Context, from *meta.Artifact) (delivery.Ne
 			SameSource: sameOrigin && sameCluster && theirs == own,
 			Due:        due, Behind: behind, Obstacles: tracer.obstacles(ctx, all, theirs, own),
 			Parent: all.deleterOf(other), Cascades: cascades(other),
-			Successor: sameCluster && succeeds(other, k), Ancestor: all.descends(k, other),
+			Successor: sameCluster && succeeds(other, k), Ancestor: all.descends(k, other), Descendant: all.descends(other, k),
 		})
 	}
 	slices.SortFunc(neighbours, func(a, b delivery.Neighbour) int { return inventory.Compare(a.ID, b.ID) })

@@ -38,7 +38,8 @@ func (h *host) releases(ctx context.Context) (delivery.Neighbours, error) {
 		id := inventory.ID{Group: helmv2.GroupVersion.Group, Kind: helmv2.HelmReleaseKind, Namespace: hr.Namespace, Name: hr.Name}
 		occupants[i] = delivery.Neighbour{
 			ID: id, Status: applier.Holdings(hr), Remote: hr.Spec.KubeConfig != nil,
-			SameCluster: sameCluster(k, hr.Namespace, hr.Spec.KubeConfig), Leaving: all.leaving(id, hr), Ancestor: all.releasedBy(k, hr),
+			SameCluster: sameCluster(k, hr.Namespace, hr.Spec.KubeConfig), Leaving: all.leaving(id, hr), Deleted: !hr.DeletionTimestamp.IsZero(),
+			Ancestor: all.releasedBy(k, hr), Descendant: all.descends(hr, k),
 		}
 	}
 	slices.SortFunc(occupants, func(a, b delivery.Neighbour) int { return inventory.Compare(a.ID, b.ID) })

@@ -77,7 +77,7 @@ func (h *host) chooseTarget(ctx context.Context) error {
 	key := client.ObjectKeyFromObject(k)
 	config := apply.Config{
 		User: user, Judge: s.rules.judge, Concurrency: r.Settings.Concurrency,
-		Policy: s.rules.policy, Claims: r.claims,
+		Policy: s.rules.policy, Claims: r.claims, Taken: r.TakenFrom(kustomizev1.KustomizationKind),
 		Wake: func() { r.controller.Wake(key) },
 	}
 	config.Policy.OverrideManagers, config.Policy.CustomStage = r.Settings.OverrideManagers, r.customStage
