@@ -100,6 +100,26 @@ func TestTestsDecideWhetherAReleaseIsGood(t *testing.T) {
 	f.condition("none", meta.ReadyCondition, metav1.ConditionTrue, helmv2.TestSucceededReason)
 }
 
+func TestAReleaseWhoseStatusWasLostIsNotUninstalledForAFailedTest(t *testing.T) {
+	f := newFixture(t)
+	controller := f.ownController()
+	f.release("app", "values: {test: one}, test: {enable: true}, install: {remediation: {retries: 3}}")
+	f.finishJob("one", true)
+	f.condition("app", meta.ReadyCondition, metav1.ConditionTrue, helmv2.TestSucceededReason)
+	uid := f.Exists("ConfigMap", "app").GetUID()
+	controller.Kill()
+	hr := f.ready("app", 1)
+	hr.Status = helmv2.HelmReleaseStatus{}
+	f.Must(env.Client.Status().Update(f.Context(), hr))
+	f.Remove("Job", "one")
+	f.Goes("Job", "one")
+
+	f.Must(controller.Restart(f.Context()))
+	f.finishJob("one", false)
+	f.failing("app", helmv2.RetriesExceededReason, "Helm test failed")
+	f.Equal("the object's UID", f.Exists("ConfigMap", "app").GetUID(), uid)
+}
+
 // Covers HelmRelease: spec.healthCheckExprs[].inProgress
 func TestAFixCancelsTheWaitOnABrokenRelease(t *testing.T) {
 	f := newFixture(t)

@@ -57,7 +57,7 @@ func TestADeletionDoesNotWaitForAChildThatIsLeftInPlace(t *testing.T) {
 	for name, options := range map[string]string{"deleted": "Delete=false", "pruned": "Prune=false"} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
-			child := strings.Replace(f.child("child", "path: child"), "labels: {", "annotations: {argocd.argoproj.io/sync-options: "+options+"}, labels: {", 1)
+			child := withSyncOptions(f.child("child", "path: child"), options)
 			f.kustomize("parent", "path: parent")
 			f.ready("child", f.publish(files{"parent/a.yaml": innerNamespace + child, "child/a.yaml": innerConfigMap}))
 			if name == "pruned" {
@@ -91,5 +91,33 @@ func TestADeletionOutlastsAnOccupantWhoseParentWaitsForIt(t *testing.T) {
 	f.Remove("Kustomization", "app")
 	f.Goes("Kustomization", "app")
 	f.Goes("Kustomization", "infra")
-	f.innerNamespaceIsKept()
+	f.Goes("HelmRelease", "release")
+}
+
+func withSyncOptions(child, options string) string {
+	return strings.Replace(child, "labels: {", "annotations: {argocd.argoproj.io/sync-options: "+options+"}, labels: {", 1)
+}
+
+func TestAPruneDoesNotWaitForASparedApplierWhoseFolderWentToo(t *testing.T) {
+	for _, parent := range []string{"root", "middle"} {
+		t.Run(parent, func(t *testing.T) {
+			f := newFixture(t)
+			tree := files{"root/a.yaml": configMap("stays", "1") + configMap("goes", "1"), "leaf/a.yaml": configMap("leaf", "1")}
+			if parent == "middle" {
+				tree["root/a.yaml"] += f.child("middle", "path: middle")
+			}
+			tree[parent+"/a.yaml"] += withSyncOptions(f.child("leaf", "path: leaf"), "Prune=false")
+			f.kustomize("root", "path: root")
+			f.ready("leaf", f.publish(tree))
+
+			f.publish(files{"root/a.yaml": configMap("stays", "1")})
+			f.Goes("ConfigMap", "goes")
+			if parent == "middle" {
+				// Only Delete=false would spare it from the deletion of its parent.
+				f.Goes("ConfigMap", "leaf")
+			} else {
+				f.Exists("ConfigMap", "leaf")
+			}
+		})
+	}
 }

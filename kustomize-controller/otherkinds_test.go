@@ -6,6 +6,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	helmv2 "github.com/winchcd/winch/apis/helm/v2"
+	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 )
 
 func TestAnObjectThatAnotherKindOfApplierHasTakenIsNotPruned(t *testing.T) {
@@ -29,6 +30,7 @@ func TestAnObjectThatAnotherKindOfApplierHasTakenIsNotPruned(t *testing.T) {
 	f.Patch("ConfigMap", "synced", "test", "metadata: {labels: {"+argov1.NameLabel+": "+app.LabelValue()+", "+argov1.NamespaceLabel+": '@ns@'}}")
 
 	f.inventoryIs(f.ready("old", f.publish(configMaps("stays"))), "@ns@_stays__ConfigMap")
+	f.event(kustomizev1.PruneBlockedReason, "Left to an applier of another kind", "ConfigMap/@ns@/released", "ConfigMap/@ns@/synced")
 	for name, kept := range map[string]bool{"released": true, "synced": true, "copied": false, "orphaned": false, "uninstalled": false} {
 		f.Equal(name+" is kept", f.Find("ConfigMap", name) != nil, kept)
 	}

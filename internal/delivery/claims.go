@@ -142,8 +142,9 @@ func (all Neighbours) doomed(n Neighbour, stale inventory.Set) bool {
 	}
 	for range all {
 		if _, pruned := stale[n.ID.Key()]; pruned || n.Deleted {
-			// One that asks to be left in place has no Parent.
-			return (n.Deleted || (n.Parent != inventory.ID{} && all.claimant(n.ID) == "")) && !slices.ContainsFunc(below, takenOver)
+			// One that asks to be left in place has no Parent, and lives on unless its folder went too.
+			livesOn := n.Parent == inventory.ID{} && (n.Status.Claims == nil || n.Status.Claims.Broken == nil)
+			return (n.Deleted || (!livesOn && all.claimant(n.ID) == "")) && !slices.ContainsFunc(below, takenOver)
 		}
 		i := slices.IndexFunc(all, func(other Neighbour) bool { return other.ID == n.Parent })
 		if i < 0 || !all[i].Cascades || (!all[i].Deleted && all[i].Parent == inventory.ID{}) {

@@ -3,6 +3,7 @@ package delivery
 import (
 	"testing"
 
+	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/inventory"
 )
 
@@ -11,7 +12,7 @@ func TestAStaleChildIsDoomedOnlyIfItsParentMayDeleteIt(t *testing.T) {
 	root := child
 	root.Name = "root"
 	for parent, want := range map[inventory.ID]bool{root: true, {}: false} {
-		n := Neighbour{ID: child, Parent: parent}
+		n := Neighbour{ID: child, Parent: parent, Status: &meta.Delivery{}}
 		if got := (Neighbours{n}).doomed(n, inventory.Set{child.Key(): "v1alpha1"}); got != want {
 			t.Errorf("with the parent %q, doomed is %t", parent, got)
 		}

@@ -13,6 +13,7 @@ import (
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/apply"
+	"github.com/winchcd/winch/internal/events"
 	"github.com/winchcd/winch/internal/inventory"
 	"github.com/winchcd/winch/internal/text"
 )
@@ -143,6 +144,13 @@ func (r *run) removeUnclaimed(
 	r.changes = append(r.changes, report.Changes...)
 	r.differences = append(r.differences, report.Kept...)
 	r.outcome.Dropped = stale
+	if len(report.Taken) > 0 {
+		var names []string
+		for _, id := range report.Taken.IDs() {
+			names = append(names, id.String())
+		}
+		r.event(events.Info, kustomizev1.PruneBlockedReason, r.secrets().Text("Left to an applier of another kind: "+text.List(names, ", ")))
+	}
 	for _, kept := range report.Kept {
 		if kept.AwaitsConfirmation() {
 			r.outcome.Unconfirmed = append(r.outcome.Unconfirmed, kept.ID)

@@ -109,9 +109,10 @@ func (all family) isListed(member client.Object) bool {
 	return !isApp || delivery.Lists(parent.DeliveryStatus(), idOf(kindOf(member), member).Key())
 }
 
-// deleterOf returns the parent of an object, unless that asks to be left in place.
-func (all family) deleterOf(member client.Object) inventory.ID {
-	if parent := all.parentOf(member); parent != nil && !isSpared(member, parent.GetDeletionTimestamp() != nil) {
+// deleterOf returns the parent of an object, unless that asks to be left in place. Only pruner's own
+// children would go by a prune. The others would go with their parent.
+func (all family) deleterOf(member, pruner client.Object) inventory.ID {
+	if parent := all.parentOf(member); parent != nil && !isSpared(member, parent.GetUID() != pruner.GetUID() || parent.GetDeletionTimestamp() != nil) {
 		return idOf(kindOf(parent), parent)
 	}
 	return inventory.ID{}

@@ -81,7 +81,7 @@ func (h *host) Neighbours(ctx context.Context, from *meta.Artifact) (delivery.Ne
 	for _, set := range all.sets {
 		neighbours = append(neighbours, delivery.Neighbour{
 			ID: idOf(argov1.ApplicationSetKind, set), Status: &meta.Delivery{}, Deleted: set.DeletionTimestamp != nil, Suspended: set.Suspended(),
-			Parent: all.deleterOf(set), Cascades: true, SameOrigin: h.mayYetGenerate(all, set, own),
+			Parent: all.deleterOf(set, h.app), Cascades: true, SameOrigin: h.mayYetGenerate(all, set, own),
 		})
 	}
 	slices.SortFunc(neighbours, func(a, b delivery.Neighbour) int { return inventory.Compare(a.ID, b.ID) })
@@ -113,7 +113,7 @@ func (h *host) neighbour(all family, other *app, server string, ours map[origin]
 		SameCluster: sameCluster, Trusted: sameOrigin || related,
 		// One that applies to this cluster may make Applications for any other.
 		SameOrigin: sameOrigin && (sameCluster || (server == argov1.LocalServer && mayMakeApplications(other, h.control.Name))),
-		Parent:     all.deleterOf(other), Cascades: cascades(other), Ancestor: all.descends(h.app, other), Descendant: all.descends(other, h.app),
+		Parent:     all.deleterOf(other, h.app), Cascades: cascades(other), Ancestor: all.descends(h.app, other), Descendant: all.descends(other, h.app),
 		Successor: (sameCluster || server == "") && sibling && h.isRenamedTo(other),
 	}
 	if own, others := h.app.Spec.AllSources(), other.Spec.AllSources(); len(own) == 1 && len(others) == 1 {

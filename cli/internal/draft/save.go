@@ -2,6 +2,7 @@ package draft
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
@@ -151,7 +152,14 @@ func (w Writer) rebind(ctx context.Context, d *Draft, next *unstructured.Unstruc
 	}
 	next.SetUID("")
 	next.SetResourceVersion("")
+	// An interrupt must not come between the two.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
 	created, err := w.create(ctx, d, next, dryRun)
+	if dryRun == nil && err != nil {
+		subjects, _ := json.Marshal(next.Object["subjects"])
+		return nil, fmt.Errorf("it was deleted to change its role, and could not be made again with the subjects %s: %w", subjects, err)
+	}
 	// The server looks for the name only after it has judged the rest.
 	if dryRun != nil && apierrors.IsAlreadyExists(err) {
 		return next, nil

@@ -38,6 +38,8 @@ func (w *work) readStorage(ctx context.Context) (err error) {
 	if w.stored != nil && !w.foreign {
 		w.record(w.stored)
 		w.hr.Status.StorageNamespace = w.state.target.settings.place.StorageNamespace
+		// The status was lost. A failed test must not count against an install, whose remedy is to uninstall.
+		w.hr.Status.LastAttemptedReleaseAction = cmp.Or(w.hr.Status.LastAttemptedReleaseAction, helmv2.ActionUpgrade)
 	}
 	return nil
 }

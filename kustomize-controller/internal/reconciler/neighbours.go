@@ -52,9 +52,10 @@ func isSpared(object client.Object, parentDeleted bool) bool {
 	return plan.Undeletable(metadataOf(object)) || plan.RemovalByOptions(object.GetAnnotations()[meta.SyncOptionsAnnotation], parentDeleted) == plan.Spared
 }
 
-// deleterOf returns the parent of k, unless k asks to be left in place.
-func (all family) deleterOf(k *kustomization) inventory.ID {
-	if parent := all[parentOf(k)]; parent != nil && !isSpared(k, !parent.DeletionTimestamp.IsZero()) {
+// deleterOf returns the parent of k, unless k asks to be left in place. Only pruner's own
+// children would go by a prune. The others would go with their parent.
+func (all family) deleterOf(k, pruner *kustomization) inventory.ID {
+	if parent := all[parentOf(k)]; parent != nil && !isSpared(k, parent.UID != pruner.UID || !parent.DeletionTimestamp.IsZero()) {
 		return idOf(parent)
 	}
 	return inventory.ID{}
@@ -181,7 +182,7 @@ func (h *host) Neighbours(ctx context.Context, from *meta.Artifact) (delivery.Ne
 			SameOrigin: sameOrigin && (sameCluster || other.Spec.KubeConfig == nil),
 			SameSource: sameOrigin && sameCluster && theirs == own,
 			Due:        due, Behind: behind, Obstacles: tracer.obstacles(ctx, all, theirs, own),
-			Parent: all.deleterOf(other), Cascades: cascades(other),
+			Parent: all.deleterOf(other, k), Cascades: cascades(other),
 			Successor: sameCluster && succeeds(other, k), Ancestor: all.descends(k, other), Descendant: all.descends(other, k),
 		})
 	}
