@@ -1,5 +1,7 @@
 package giteaserver
 
+const tokenKeyFile = "token-key"
+
 // config is app.ini, given the folder, the host, the port and the settings of SSH. It turns off whatever
 // would leave the machine or slow the start. CI runs as root.
 const config = `
@@ -45,9 +47,8 @@ TYPE = channel
 [indexer]
 ISSUE_INDEXER_TYPE = db
 
-# The default key, RSA of 4096 bits, takes seconds to make.
 [oauth2]
-JWT_SIGNING_ALGORITHM = ES256
+JWT_SIGNING_PRIVATE_KEY_FILE = %[1]s/` + tokenKeyFile + `
 
 [openid]
 ENABLE_OPENID_SIGNIN = false

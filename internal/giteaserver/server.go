@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
+	"crypto/rsa"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
@@ -80,7 +81,7 @@ func (s *Server) serve(ctx context.Context, options Options) error {
 	if err == nil && options.SSH {
 		ssh, err = s.configureSSH(ctx, host)
 	}
-	if err != nil {
+	if err := cmp.Or(err, s.makeTokenKey()); err != nil {
 		return err
 	}
 	s.URL = "http://" + net.JoinHostPort(host, port)
@@ -112,12 +113,26 @@ func (s *Server) configureSSH(ctx context.Context, host string) (string, error) 
 	if err != nil {
 		return "", err
 	}
+	file := filepath.Join(s.dir, "host-key")
+	return fmt.Sprintf(sshConfig, host, port, file), writeKey(file, key)
+}
+
+// makeTokenKey saves the same seconds. An ES256 key would be quicker still, but Gitea publishes
+// its coordinates without leading zeros, which makes one key in 128 invalid.
+func (s *Server) makeTokenKey() error {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		return err
+	}
+	return writeKey(filepath.Join(s.dir, tokenKeyFile), key)
+}
+
+func writeKey(file string, key any) error {
 	encoded, err := x509.MarshalPKCS8PrivateKey(key)
 	if err != nil {
-		return "", err
+		return err
 	}
-	file := filepath.Join(s.dir, "host-key")
-	return fmt.Sprintf(sshConfig, host, port, file), os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}), 0o600)
+	return os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encoded}), 0o600)
 }
 
 func (s *Server) createUser(ctx context.Context) error {
