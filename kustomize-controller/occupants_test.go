@@ -86,10 +86,16 @@ func TestADeletionOutlastsAnOccupantWhoseParentWaitsForIt(t *testing.T) {
 	f.ownController(flags())
 	f.kustomize("infra", "path: infra")
 	f.kustomize("app", "{path: app, dependsOn: [{name: infra}]}")
+	// This keeps infra from deleting the release, however far apart the two deletions arrive.
+	f.kustomize("held", "{path: none, dependsOn: [{name: infra}]}")
+	f.Patch("Kustomization", "held", "test", "metadata: {finalizers: [example.com/hold]}")
+	f.Remove("Kustomization", "held")
 
 	f.Remove("Kustomization", "infra")
 	f.Remove("Kustomization", "app")
 	f.Goes("Kustomization", "app")
+	f.innerNamespaceIsKept()
+	f.Patch("Kustomization", "held", "test", "metadata: {finalizers: null}")
 	f.Goes("Kustomization", "infra")
 	f.Goes("HelmRelease", "release")
 }

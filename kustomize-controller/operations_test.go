@@ -82,6 +82,12 @@ func TestFluxsFlagsAreAcceptedAndLogsAreJSON(t *testing.T) {
 	f.kustomize("app", "postBuild: {substitute: {a: b}}")
 	f.ready("app", f.publish(files{"a.yaml": configMap("a", "<${undefined}>")}))
 	f.valueIs("a", "<>")
+	// The client logs an error for a request that the stop cuts short.
+	testenv.Eventually(t, func() error {
+		active, err := c.Metric(f.Context(), `controller_runtime_active_workers{controller="kustomization"}`)
+		f.Must(err)
+		return testenv.Want(active == 0, "no pass under way, and have %v", active)
+	})
 	f.Must(c.Stop(time.Minute))
 
 	logged, err := os.ReadFile(c.LogFile())
