@@ -36,7 +36,7 @@ func (p *approval) confirmDeletion(ctx context.Context, name string) error {
 	rows := [][]string{{"WAITING"}}
 	for _, r := range o.application.Status.Resources {
 		if r.RequiresPruning || since != nil && !r.Hook {
-			rows = append(rows, []string{idOfResource(r.Resource).String()})
+			rows = append(rows, []string{inventory.IDOfResource(r.Resource).String()})
 		}
 	}
 	if err := printTable(p.stdout, rows); err != nil {
@@ -64,8 +64,4 @@ func (p *approval) confirmDeletion(ctx context.Context, name string) error {
 		p.progress("%s: the deletions are confirmed", o.ref)
 	}
 	return err
-}
-
-func idOfResource(r argov1.Resource) inventory.ID {
-	return inventory.ID{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}
 }

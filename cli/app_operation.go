@@ -14,6 +14,7 @@ import (
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/cli/internal/plain"
+	"github.com/winchcd/winch/internal/inventory"
 )
 
 // requestInfo names the entry of operation.info by which a command knows its own operation in status.
@@ -118,7 +119,7 @@ func (p *approval) reportOperation(target ref, state *argov1.OperationState) err
 	if p.dryRun {
 		var rows [][]string
 		for _, r := range result.Resources {
-			rows = append(rows, []string{idOfResource(r.Resource).String(), cmp.Or(r.Status, r.HookType), r.Message})
+			rows = append(rows, []string{inventory.IDOfResource(r.Resource).String(), cmp.Or(r.Status, r.HookType), r.Message})
 		}
 		if err := (&growingTable{out: p.stdout, header: []string{"OBJECT", "RESULT", "MESSAGE"}}).print(rows...); err != nil {
 			return err

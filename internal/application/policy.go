@@ -117,7 +117,7 @@ func Adopt(
 	for _, r := range former {
 		if !r.Hook && r.Kind != "" {
 			request.Former = append(request.Former, plan.Manifest{
-				ID: inventory.ID{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}, Version: r.Version,
+				ID: inventory.IDOfResource(r.Resource), Version: r.Version,
 			})
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	apimeta "k8s.io/apimachinery/pkg/api/meta"
@@ -87,10 +86,9 @@ func (r *Runtime) listAppliers(ctx context.Context, kind applierKind, options ..
 		case *helmv2.HelmRelease:
 			n.Remote, n.Status = other.Spec.KubeConfig != nil, Holdings(other)
 		case *argov1.Application:
-			to := other.Spec.Destination
-			n.Remote, n.Unadopted = strings.TrimRight(to.Server, "/") != argov1.LocalServer && to.Name != argov1.LocalName, Unadopted(other)
+			n.Remote, n.Unadopted = !other.Spec.Destination.NamesLocal(), Unadopted(other)
 			// A cluster Secret can give the local cluster any name.
-			n.MayBeLocal = to.Server == ""
+			n.MayBeLocal = other.Spec.Destination.Server == ""
 		}
 		occupants = append(occupants, n)
 		return nil
@@ -116,7 +114,7 @@ func Unadopted(app *argov1.Application) (ids []inventory.ID) {
 		return nil
 	}
 	for _, r := range app.Status.Resources {
-		ids = append(ids, inventory.ID{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name})
+		ids = append(ids, inventory.IDOfResource(r.Resource))
 	}
 	return ids
 }

@@ -56,7 +56,7 @@ func DeliveryOfArgoCD(app *argov1.Application) meta.Delivery {
 	}
 	for _, r := range status.Resources {
 		if !r.Hook {
-			objects[inventory.ID{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}.Key()] = r.Version
+			objects[inventory.IDOfResource(r.Resource).Key()] = r.Version
 		}
 	}
 	health := &meta.HealthStatus{Status: cmp.Or(meta.HealthState(status.Health.Status), meta.HealthUnknown), Message: status.Health.Message}
@@ -86,7 +86,7 @@ func IsElsewhere(app *argov1.Application) bool {
 	if recorded := app.Status.Winch.Cluster; recorded != "" {
 		return recorded != LocalCluster
 	}
-	return strings.TrimRight(app.Spec.Destination.Server, "/") != argov1.LocalServer && app.Spec.Destination.Name != argov1.LocalName
+	return !app.Spec.Destination.NamesLocal()
 }
 
 // Cascades reports whether an Application's objects are deleted with it.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
 )
 
@@ -25,6 +26,11 @@ type ID struct{ Group, Kind, Namespace, Name string }
 func IDOf(object *unstructured.Unstructured) ID {
 	kind := object.GroupVersionKind()
 	return ID{Group: kind.Group, Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}
+}
+
+// IDOfResource returns the ID of an entry in an Application's status.
+func IDOfResource(r argov1.Resource) ID {
+	return ID{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}
 }
 
 // DefinedBy returns the kind that a CRD defines.

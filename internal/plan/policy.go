@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -93,6 +94,11 @@ func RemovalByOptions(options string, ownerDeleted bool) Removal {
 		return NeedsConfirmation
 	}
 	return Removable
+}
+
+// SparedByOptions reports whether an object's own sync options keep it from a prune, or from the deletion of its applier.
+func SparedByOptions(object metav1.Object, ownerDeleted bool) bool {
+	return RemovalByOptions(object.GetAnnotations()[meta.SyncOptionsAnnotation], ownerDeleted) == Spared
 }
 
 // Undeletable reports whether a live object asks never to be deleted.

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -64,6 +65,11 @@ type Destination struct {
 	// Namespace is given to the objects that name none.
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
+}
+
+// NamesLocal reports whether it gives the address or the default name of the controller's own cluster.
+func (in *Destination) NamesLocal() bool {
+	return strings.TrimRight(in.Server, "/") == LocalServer || in.Name == LocalName
 }
 
 // Info is a fact for people to read.

@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
-	"github.com/winchcd/winch/apis/meta"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
 	"github.com/winchcd/winch/internal/plan"
@@ -85,18 +84,13 @@ func deletesChildren(parent client.Object) bool {
 	return parent != nil && (!isApp || cascades(a))
 }
 
-// isSpared reports whether an object asks to outlive its place in its parent, or the parent itself.
-func isSpared(member client.Object, parentDeleted bool) bool {
-	return plan.RemovalByOptions(member.GetAnnotations()[meta.SyncOptionsAnnotation], parentDeleted) == plan.Spared
-}
-
 // leaving reports whether an object is deleted, or is about to be with its parent.
 func (all family) leaving(member client.Object) bool {
 	line := all.lineage(member)
 	for i, each := range line {
 		if each.GetDeletionTimestamp() != nil {
 			return !slices.ContainsFunc(line[:i], func(below client.Object) bool { return !all.isListed(below) })
-		} else if !deletesChildren(all.parentOf(each)) || isSpared(each, true) {
+		} else if !deletesChildren(all.parentOf(each)) || plan.SparedByOptions(each, true) {
 			return false
 		}
 	}
@@ -112,7 +106,7 @@ func (all family) isListed(member client.Object) bool {
 // deleterOf returns the parent of an object, unless that asks to be left in place. Only pruner's own
 // children would go by a prune. The others would go with their parent.
 func (all family) deleterOf(member, pruner client.Object) inventory.ID {
-	if parent := all.parentOf(member); parent != nil && !isSpared(member, parent.GetUID() != pruner.GetUID() || parent.GetDeletionTimestamp() != nil) {
+	if parent := all.parentOf(member); parent != nil && !plan.SparedByOptions(member, parent.GetUID() != pruner.GetUID() || parent.GetDeletionTimestamp() != nil) {
 		return idOf(kindOf(parent), parent)
 	}
 	return inventory.ID{}

@@ -81,7 +81,7 @@ func (s *scope) syncStates() func(id string) meta.SyncState {
 	said := map[string]meta.SyncState{}
 	if app := s.app.Application; app != nil {
 		for _, r := range app.Status.Resources {
-			said[inventory.ID{Group: r.Group, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name}.Key()] = meta.SyncState(r.Status)
+			said[inventory.IDOfResource(r.Resource).Key()] = meta.SyncState(r.Status)
 		}
 	}
 	claims, differences := cmp.Or(status.Claims, &meta.Claims{}), s.differences()

@@ -49,7 +49,7 @@ func parentOf(object client.Object) types.NamespacedName {
 
 // isSpared reports whether an applier asks to outlive its place in its parent, or the parent itself.
 func isSpared(object client.Object, parentDeleted bool) bool {
-	return plan.Undeletable(metadataOf(object)) || plan.RemovalByOptions(object.GetAnnotations()[meta.SyncOptionsAnnotation], parentDeleted) == plan.Spared
+	return plan.Undeletable(metadataOf(object)) || plan.SparedByOptions(object, parentDeleted)
 }
 
 // deleterOf returns the parent of k, unless k asks to be left in place. Only pruner's own
