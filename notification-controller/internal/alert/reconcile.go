@@ -99,7 +99,7 @@ func (a *Alerts) reconcileProvider(ctx context.Context, request reconcile.Reques
 		}
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	a.couriers.Changed(request.NamespacedName)
+	a.couriers.Changed(target)
 	if !a.mgr.Owns(target) {
 		return reconcile.Result{}, nil
 	}

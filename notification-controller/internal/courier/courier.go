@@ -126,11 +126,13 @@ func (c *Couriers) SendNow(ctx context.Context, parcel *Parcel) (string, error) 
 	return l.send(ctx, parcel)
 }
 
-// Changed has what waits for a Provider tried again at once.
-func (c *Couriers) Changed(key types.NamespacedName) {
+// Changed has what waits for a Provider tried again at once, unless the last try already had this spec.
+// Word of a change can come after a try that saw it, and must not cut a Retry-After short.
+func (c *Couriers) Changed(target *notificationv1beta3.Provider) {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if r := c.routes[key]; r != nil {
+	r := c.routes[types.NamespacedName{Namespace: target.Namespace, Name: target.Name}]
+	c.mu.Unlock()
+	if r != nil && r.line.isBehind(target) {
 		r.Wake()
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -32,6 +33,10 @@ type line struct {
 	*Couriers
 	refs *refwatch.Reader
 
+	// readMu spans a read of the Provider, so that no change falls between the read and its record.
+	readMu   sync.Mutex
+	lastRead *notificationv1beta3.Provider
+
 	// built is what sender and statusExpr were made from.
 	built      inputs
 	builtAt    time.Time
@@ -50,7 +55,7 @@ func (l *line) send(ctx context.Context, parcel *Parcel) (string, error) {
 	defer l.refs.End()
 	reading, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
-	target, err := l.Find(reading, parcel.Alert)
+	target, err := l.readProvider(reading, parcel.Alert)
 	if err != nil {
 		return "", err
 	}
@@ -73,6 +78,23 @@ func (l *line) send(ctx context.Context, parcel *Parcel) (string, error) {
 	ctx, cancel = context.WithTimeout(ctx, target.Timeout())
 	defer cancel()
 	return l.sender(ctx, &notice)
+}
+
+func (l *line) readProvider(ctx context.Context, alert *notificationv1beta3.Alert) (*notificationv1beta3.Provider, error) {
+	l.readMu.Lock()
+	defer l.readMu.Unlock()
+	target, err := l.Find(ctx, alert)
+	if err == nil {
+		l.lastRead = target
+	}
+	return target, err
+}
+
+// isBehind reports whether the last attempt had an older Provider than target. Any goroutine may call it.
+func (l *line) isBehind(target *notificationv1beta3.Provider) bool {
+	l.readMu.Lock()
+	defer l.readMu.Unlock()
+	return l.lastRead != nil && (l.lastRead.UID != target.UID || l.lastRead.Generation < target.Generation)
 }
 
 func (l *line) prepare(ctx context.Context, target *notificationv1beta3.Provider) error {
