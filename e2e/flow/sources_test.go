@@ -24,7 +24,9 @@ func (w *world) release(kind, name string) *kustomizev1.Kustomization {
 	source.SetName(rootName)
 	w.annotate(source, map[string]string{meta.RequestedAtAnnotation: time.Now().String()})
 	k := w.await(name, func(k *kustomizev1.Kustomization) bool {
-		return lifecycle.IsReady(k) && len(k.Status.Inventory.Entries) == 1 && k.Status.Inventory.Entries[0].ID == "default_"+name+"__ConfigMap"
+		// An object is listed before it is written, while Ready may still be that of the revision before.
+		return lifecycle.IsReady(k) && k.Status.LastAppliedRevision == k.Status.LastAttemptedRevision &&
+			len(k.Status.Inventory.Entries) == 1 && k.Status.Inventory.Entries[0].ID == "default_"+name+"__ConfigMap"
 	})
 	w.holds(name)
 	return k
