@@ -6,6 +6,7 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -56,6 +57,54 @@ func TestATenantHasRightsInItsNamespacesOnly(t *testing.T) {
 
 	p.winch("create tenant other --with-namespace=" + home).fails("belongs to tenant " + tenant)
 	p.winch("export tenant other").fails("nothing has the label")
+}
+
+// refusingPolicy lets rehearsals pass, but for one of a RoleBinding called probe.
+const refusingPolicy = `
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+    resourceRules: [{apiGroups: [rbac.authorization.k8s.io], apiVersions: [v1], resources: [rolebindings], operations: [CREATE]}]
+  validations:
+    - {expression: "request.dryRun ? object.metadata.name != 'probe' : !(object.roleRef.name in %[2]s)", message: not today}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}
+`
+
+// tenantThatRefuses makes a tenant with the role edit, in whose namespace the listed roles can then not be bound.
+func tenantThatRefuses(t *testing.T, roles string) (p *project, create string) {
+	t.Helper()
+	p = newBareProject(t)
+	create = "create tenant shop --with-namespace=" + p.namespace
+	p.winch(create + " --cluster-role=edit").succeeds()
+	env.MustApply(t, p.namespace, fmt.Sprintf(refusingPolicy, p.namespace, roles))
+	testenv.Eventually(t, func() error {
+		probe := &rbacv1.RoleBinding{RoleRef: rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: "view"}}
+		probe.Namespace, probe.Name = p.namespace, "probe"
+		return testenv.Want(apierrors.IsInvalid(env.Client.Create(t.Context(), probe, client.DryRunAll)), "the policy in force")
+	})
+	return p, create
+}
+
+func TestARefusedRoleLeavesATenantItsOldOne(t *testing.T) {
+	p, create := tenantThatRefuses(t, "['view']")
+	p.winch(create+" --cluster-role=view").fails("put back as it was", "not today")
+	var binding rbacv1.RoleBinding
+	check(t, env.Client.Get(t.Context(), client.ObjectKey{Namespace: p.namespace, Name: "shop-reconciler"}, &binding))
+	if binding.RoleRef.Name != "edit" || len(binding.Subjects) == 0 {
+		t.Errorf("it binds %s to %v", binding.RoleRef.Name, binding.Subjects)
+	}
+}
+
+func TestABindingThatCannotBePutBackIsDescribed(t *testing.T) {
+	p, create := tenantThatRefuses(t, "['view', 'edit']")
+	p.winch(create+" --cluster-role=view").fails("could not be made again; it bound edit to", `"name":"shop"`, "not today")
 }
 
 func TestNoTenantGetsTheNamespaceThatWinchRunsIn(t *testing.T) {

@@ -136,7 +136,7 @@ func (w Writer) update(ctx context.Context, outcome *Outcome, dryRun []string) e
 	case len(outcome.Changed) == 0:
 		outcome.After = live
 	case !reflect.DeepEqual(live.Object["roleRef"], next.Object["roleRef"]):
-		outcome.After, err = w.rebind(ctx, d, next, dryRun)
+		outcome.After, err = w.rebind(ctx, d, live, next, dryRun)
 	default:
 		outcome.After, err = d.api(w.Cluster).Update(ctx, next,
 			metav1.UpdateOptions{FieldManager: w.FieldManager, FieldValidation: metav1.FieldValidationStrict, DryRun: dryRun})
@@ -144,25 +144,37 @@ func (w Writer) update(ctx context.Context, outcome *Outcome, dryRun []string) e
 	return err
 }
 
-// rebind replaces a RoleBinding, whose role cannot change.
-func (w Writer) rebind(ctx context.Context, d *Draft, next *unstructured.Unstructured, dryRun []string) (*unstructured.Unstructured, error) {
-	read := &metav1.Preconditions{UID: new(next.GetUID()), ResourceVersion: new(next.GetResourceVersion())}
+// rebind replaces a RoleBinding, whose role cannot change. If the new one is refused, the old one is put back.
+func (w Writer) rebind(ctx context.Context, d *Draft, live, next *unstructured.Unstructured, dryRun []string) (*unstructured.Unstructured, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	// An interrupt must not come between the deletion and what follows it.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	read := &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())}
 	if err := d.api(w.Cluster).Delete(ctx, d.Name, metav1.DeleteOptions{Preconditions: read, DryRun: dryRun}); err != nil {
 		return nil, err
 	}
-	next.SetUID("")
-	next.SetResourceVersion("")
-	// An interrupt must not come between the two.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
-	defer cancel()
-	created, err := w.create(ctx, d, next, dryRun)
-	if dryRun == nil && err != nil {
-		subjects, _ := json.Marshal(next.Object["subjects"])
-		return nil, fmt.Errorf("it was deleted to change its role, and could not be made again with the subjects %s: %w", subjects, err)
+	createAgain := func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+		object = object.DeepCopy()
+		object.SetUID("")
+		object.SetResourceVersion("")
+		return w.create(ctx, d, object, dryRun)
 	}
-	// The server looks for the name only after it has judged the rest.
-	if dryRun != nil && apierrors.IsAlreadyExists(err) {
+	created, err := createAgain(next)
+	switch {
+	case dryRun != nil && apierrors.IsAlreadyExists(err):
+		// The server looks for the name only after it has judged the rest.
 		return next, nil
+	case dryRun != nil || err == nil:
+		return created, err
 	}
-	return created, err
+	if _, restoreErr := createAgain(live); restoreErr == nil {
+		return nil, fmt.Errorf("its role could not be changed, so it was put back as it was: %w", err)
+	}
+	role, _, _ := unstructured.NestedString(live.Object, "roleRef", "name")
+	subjects, _ := json.Marshal(live.Object["subjects"])
+	// A retry would find no binding, and make one without the subjects that the flags do not mention.
+	return nil, fmt.Errorf("it was deleted to change its role, and could not be made again; it bound %s to %s: %s", role, subjects, err.Error())
 }
