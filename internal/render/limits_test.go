@@ -136,7 +136,11 @@ func TestCommaInAName(t *testing.T) {
 			"kustomization.yaml": "resources: [base]", "base/kustomization.yaml": "secretGenerator: [{name: 'a,b'}]",
 		},
 		`role.yaml: the name of Role "a,b" has a comma`: {"kustomization.yaml": "resources: [role.yaml]\nnamespace: shop", "role.yaml": role},
-		"a name or a namespace in . has a comma":        {"kustomization.yaml": "configMapGenerator: [{name: b}]\nnamePrefix: 'a,'"},
+		"sealed.yaml: Kustomize cannot work on an object whose kind or name is encrypted; encrypt only its values": {
+			"kustomization.yaml": "resources: [sealed.yaml]\nnamespace: shop",
+			"sealed.yaml":        "apiVersion: v1\nkind: 'ENC[AES256_GCM,data:abcd,type:str]'\nmetadata: {name: a}",
+		},
+		"a name or a namespace in . has a comma": {"kustomization.yaml": "configMapGenerator: [{name: b}]\nnamePrefix: 'a,'"},
 	} {
 		_, err := fromScratch(t, r, files, Request{})
 		wantError(t, err, want)

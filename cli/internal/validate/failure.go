@@ -68,9 +68,6 @@ func (b *builder) blame(s *step, failure string) {
 		// A query may hold a token.
 		base, _, _ := strings.Cut(message, ": "+render.RemoteBasesRefused)
 		b.add(NotChecked, at, "%s; to fetch it, pass --remote-bases", urlQuery.ReplaceAllString(base, ""))
-	case (strings.Contains(message, "panic: ") || strings.Contains(message, "has a comma")) &&
-		s.document != nil && isEncrypted(s.document.Text("kind")+s.document.Text("metadata.name")):
-		b.add(Error, at, "Kustomize cannot work on an object whose kind or name is encrypted; encrypt only its values, as with sops --encrypted-regex '^(data|stringData)$'")
 	case id != nil:
 		b.add(Error, at, "%s/%s is in the build twice%s", id[1], strings.TrimPrefix(id[3]+"/"+id[2], "[noNs]/"), b.firstDefinition(s, id[1], id[2]))
 		s.bringsObjects = false

@@ -56,7 +56,7 @@ type files struct {
 	failure error
 	// duplicateKey is fatal only if it survives the build.
 	duplicateKey error
-	// comma describes a name that has one, in case Kustomize panics over it.
+	// comma is the error for a name that has one, in case Kustomize panics over it.
 	comma string
 }
 
