@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/winchcd/winch/internal/process"
+	"github.com/winchcd/winch/internal/testcerts"
 )
 
 // AdminUser is the name behind Cluster.Config and Cluster.Kubeconfig.
@@ -49,7 +50,7 @@ type Cluster struct {
 
 	url       string
 	etcdURL   string
-	ca        *keyPair
+	ca        *testcerts.Pair
 	http      *http.Client
 	processes []*process.Process
 	// apiServer is how the one at apiServerIndex in processes was started.
@@ -123,14 +124,14 @@ func (c *Cluster) start(ctx context.Context, opts Options) error {
 
 func (c *Cluster) writeCredentials() error {
 	var err error
-	if c.ca, err = newAuthority(); err != nil {
+	if c.ca, err = testcerts.NewAuthority("winch-local-ca"); err != nil {
 		return err
 	}
-	server, err := issueServer(c.ca)
+	server, err := c.ca.Server("localhost", net.IPv4(127, 0, 0, 1))
 	if err != nil {
 		return err
 	}
-	for name, data := range map[string][]byte{"ca.crt": c.ca.certPEM, "server.crt": server.certPEM, "server.key": server.keyPEM} {
+	for name, data := range map[string][]byte{"ca.crt": c.ca.Cert, "server.crt": server.Cert, "server.key": server.Key} {
 		if err := os.WriteFile(c.path(name), data, 0o600); err != nil {
 			return err
 		}

@@ -25,7 +25,7 @@ type User struct {
 // the name and groups: all of them with AdminGroup, none by default. A name of
 // the form system:serviceaccount:NAMESPACE:NAME has that account's bindings.
 func (c *Cluster) User(name string, groups ...string) (*User, error) {
-	pair, err := issueClient(c.ca, name, groups)
+	pair, err := c.ca.Client(name, groups...)
 	if err != nil {
 		return nil, fmt.Errorf("issue a certificate for %s: %w", name, err)
 	}
@@ -33,8 +33,8 @@ func (c *Cluster) User(name string, groups ...string) (*User, error) {
 	data, err := clientcmd.Write(clientcmdapi.Config{
 		CurrentContext: contextName,
 		Contexts:       map[string]*clientcmdapi.Context{contextName: {Cluster: contextName, AuthInfo: name}},
-		Clusters:       map[string]*clientcmdapi.Cluster{contextName: {Server: c.url, CertificateAuthorityData: c.ca.certPEM}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: pair.certPEM, ClientKeyData: pair.keyPEM}},
+		Clusters:       map[string]*clientcmdapi.Cluster{contextName: {Server: c.url, CertificateAuthorityData: c.ca.Cert}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: pair.Cert, ClientKeyData: pair.Key}},
 	})
 	if err != nil {
 		return nil, err

@@ -31,6 +31,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/winchcd/winch/internal/controlplane"
+	"github.com/winchcd/winch/internal/testcerts"
 	"github.com/winchcd/winch/internal/testenv"
 )
 
@@ -50,7 +51,7 @@ type Cloud struct {
 
 	issuer                      *testenv.Env
 	dir                         string
-	authority, clusterAuthority *authority
+	authority, clusterAuthority *testcerts.Pair
 	metadata                    *httptest.Server
 
 	mu         sync.Mutex
@@ -106,13 +107,13 @@ func Main(m *testing.M, setup func(*testenv.Env, *Cloud)) {
 }
 
 func newCloud() (*Cloud, error) {
-	authority, err := newAuthority("public")
-	clusterAuthority, clusterErr := newAuthority("clusters")
+	authority, err := testcerts.NewAuthority("public")
+	clusterAuthority, clusterErr := testcerts.NewAuthority("clusters")
 	if err := errors.Join(err, clusterErr); err != nil {
 		return nil, err
 	}
 	c := &Cloud{
-		CA: authority.pem, authority: authority, clusterAuthority: clusterAuthority,
+		CA: authority.Cert, authority: authority, clusterAuthority: clusterAuthority,
 		hosts: map[string]http.Handler{}, principals: map[string]*principal{}, grants: map[string]grant{},
 	}
 	c.Proxy, c.metadata = c.NewProxy(), httptest.NewServer(c.metadataServer())

@@ -28,7 +28,7 @@ var Clusters = map[string]string{
 func ClusterAddress(provider string) string { return "https://" + provider + clusterDomain }
 
 // ClusterCA vouches for each ClusterAddress.
-func (c *Cloud) ClusterCA() []byte { return c.clusterAuthority.pem }
+func (c *Cloud) ClusterCA() []byte { return c.clusterAuthority.Cert }
 
 // ServeClusters makes one real API server each cloud's cluster. A principal that is allowed the entry
 // of Clusters may look it up, and has backend's rights there. A watch ends when its token expires.

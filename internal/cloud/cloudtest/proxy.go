@@ -1,13 +1,7 @@
 package cloudtest
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
 	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"io"
 	"log"
 	"net"
@@ -108,32 +102,15 @@ func (t tunnels) Accept() (net.Conn, error) {
 func (t tunnels) Close() error { close(t.closed); return nil }
 func (tunnels) Addr() net.Addr { return &net.TCPAddr{} }
 
-// authority certifies any host that is asked for.
-type authority struct {
-	root *x509.Certificate
-	key  *ecdsa.PrivateKey
-	pem  []byte
-}
-
-func newAuthority(name string) (*authority, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	root := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, IsCA: true, BasicConstraintsValid: true,
-		KeyUsage: x509.KeyUsageCertSign, NotAfter: time.Now().AddDate(0, 0, 1),
-	}
-	der, err := x509.CreateCertificate(rand.Reader, root, root, key.Public(), key)
-	return &authority{root: root, key: key, pem: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})}, err
-}
-
+// certificate certifies any host that is asked for.
 func (c *Cloud) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 	a := c.authority
 	if strings.HasSuffix(hello.ServerName, clusterDomain) {
 		a = c.clusterAuthority
 	}
-	leaf := &x509.Certificate{DNSNames: []string{hello.ServerName}, NotAfter: a.root.NotAfter}
-	der, err := x509.CreateCertificate(rand.Reader, leaf, a.root, a.key.Public(), a.key)
-	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.key}, err
+	server, err := a.Server(hello.ServerName)
+	if err != nil {
+		return nil, err
+	}
+	return &server.TLS, nil
 }
