@@ -101,9 +101,17 @@ func TestTestsDecideWhetherAReleaseIsGood(t *testing.T) {
 }
 
 func TestAReleaseWhoseStatusWasLostIsNotUninstalledForAFailedTest(t *testing.T) {
-	f := newFixture(t)
+	t.Run("install", func(t *testing.T) {
+		newFixture(t).failTestAfterLostStatus("install: {remediation: {retries: 3}}", helmv2.RetriesExceededReason, "Helm test failed")
+	})
+	t.Run("upgrade", func(t *testing.T) {
+		newFixture(t).failTestAfterLostStatus("upgrade: {remediation: {retries: 1, strategy: uninstall}}", helmv2.MissingRollbackTargetReason)
+	})
+}
+
+func (f *fixture) failTestAfterLostStatus(remediation, reason string, message ...string) {
 	controller := f.ownController()
-	f.release("app", "values: {test: one}, test: {enable: true}, install: {remediation: {retries: 3}}")
+	f.release("app", "values: {test: one}, test: {enable: true}, "+remediation)
 	f.finishJob("one", true)
 	f.condition("app", meta.ReadyCondition, metav1.ConditionTrue, helmv2.TestSucceededReason)
 	uid := f.Exists("ConfigMap", "app").GetUID()
@@ -116,7 +124,7 @@ func TestAReleaseWhoseStatusWasLostIsNotUninstalledForAFailedTest(t *testing.T) 
 
 	f.Must(controller.Restart(f.Context()))
 	f.finishJob("one", false)
-	f.failing("app", helmv2.RetriesExceededReason, "Helm test failed")
+	f.failing("app", reason, message...)
 	f.Equal("the object's UID", f.Exists("ConfigMap", "app").GetUID(), uid)
 }
 

@@ -23,7 +23,7 @@ func (w *work) attempts() decide.State { return decide.AttemptsOf(w.hr, w.Gates[
 // retryInterval is the pause of RetryOnFailure after the last attempt.
 func (w *work) retryInterval() time.Duration {
 	strategy := cmp.Or(w.hr.Spec.Install, &helmv2.Install{}).Strategy
-	if w.hr.Status.LastAttemptedReleaseAction == helmv2.ActionUpgrade {
+	if w.attempts().Upgraded {
 		strategy = cmp.Or(w.hr.Spec.Upgrade, &helmv2.Upgrade{}).Strategy
 	}
 	return max(cmp.Or(cmp.Or(strategy, &helmv2.Strategy{}).RetryInterval, &metav1.Duration{Duration: defaultRetryInterval}).Duration, time.Second)
@@ -38,8 +38,6 @@ func (w *work) readStorage(ctx context.Context) (err error) {
 	if w.stored != nil && !w.foreign {
 		w.record(w.stored)
 		w.hr.Status.StorageNamespace = w.state.target.settings.place.StorageNamespace
-		// The status was lost. A failed test must not count against an install, whose remedy is to uninstall.
-		w.hr.Status.LastAttemptedReleaseAction = cmp.Or(w.hr.Status.LastAttemptedReleaseAction, helmv2.ActionUpgrade)
 	}
 	return nil
 }

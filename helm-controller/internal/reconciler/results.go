@@ -150,7 +150,7 @@ func (w *work) fail(ctx context.Context, op *operation, touched bool, reason, me
 	case !touched || (!attempt && op.action != decide.Rollback):
 		s.err = lifecycle.Fail(reason, errors.New(message))
 	case !attempt:
-	case status.LastAttemptedReleaseAction == helmv2.ActionUpgrade:
+	case w.attempts().Upgraded:
 		status.UpgradeFailures++
 	default:
 		status.InstallFailures++

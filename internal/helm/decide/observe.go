@@ -28,12 +28,14 @@ func AttemptsOf(hr *helmv2.HelmRelease, retryByDefault bool) State {
 		}
 	}
 	remediation := cmp.Or(upgrade.Remediation, &helmv2.UpgradeRemediation{})
+	// A release with no attempt on record has lost its status. It may have run for years, so no failed test uninstalls it.
+	forgotten := status.LastAttemptedReleaseAction == "" && len(status.History) > 0
 	s := State{
 		Install:  of(status.InstallFailures, install.Strategy, cmp.Or(install.Remediation, &helmv2.Remediation{}), false),
 		Upgrade:  of(status.UpgradeFailures, upgrade.Strategy, &remediation.Remediation, remediation.Retries > 0),
-		Upgraded: status.LastAttemptedReleaseAction == helmv2.ActionUpgrade, TestsEnabled: test.Enable,
+		Upgraded: status.LastAttemptedReleaseAction == helmv2.ActionUpgrade || forgotten, TestsEnabled: test.Enable,
 	}
-	s.Install.ByUninstall, s.Upgrade.ByUninstall = true, remediation.Strategy == helmv2.RemediateByUninstall
+	s.Install.ByUninstall, s.Upgrade.ByUninstall = true, remediation.Strategy == helmv2.RemediateByUninstall && !forgotten
 	return s
 }
 
