@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"testing"
+	"time"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	"github.com/winchcd/winch/apis/meta"
@@ -112,14 +114,16 @@ func TestAnOperationRunsHooksOnceAndCanBeTerminated(t *testing.T) {
 
 func TestARetryEndsWhenTheSpecNoLongerRendersIt(t *testing.T) {
 	f := newFixture(t)
-	const policy = "syncPolicy: {retry: {limit: -1, backoff: {duration: 1s, factor: 1}}}\n"
+	const policy = "syncPolicy: {retry: {limit: -1, backoff: {duration: %s, factor: 1}}}\n"
 	f.commit(files{"app/all.yaml": configMap("a", "1")})
-	f.app("web", policy+"destination: {name: in-cluster, namespace: '@ns@-mistyped'}")
+	f.app("web", fmt.Sprintf(policy, "3m")+"destination: {name: in-cluster, namespace: '@ns@-mistyped'}")
 	f.edit("web", "operation: {sync: {}}")
+	// So the retry is due in the very pass that sees the new spec, which still has the old render in memory.
 	f.await("web", func(app *application) error {
-		return testenv.Want(app.Status.OperationState != nil && app.Status.OperationState.RetryCount > 0, "a retry")
+		syncs := app.Status.Winch.Syncs
+		return testenv.Want(len(syncs) > 0 && syncs[0].FinishedAt != nil && time.Since(syncs[0].FinishedAt.Time) > time.Second, "a failure of a second ago")
 	})
-	f.app("web", policy)
-	f.ended(f.operationEnds("web"), argov1.OperationFailed)
+	f.app("web", fmt.Sprintf(policy, "1s"))
+	f.ended(f.operationEnds("web"), argov1.OperationFailed, "it is not tried again")
 	f.Absent("ConfigMap", "a")
 }

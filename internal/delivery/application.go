@@ -159,6 +159,8 @@ func (r *run) retryIfDue(ctx context.Context) error {
 	}
 	render := r.target
 	if render == nil || !newest {
+		// What an earlier pass rendered may be of an earlier spec.
+		delete(r.renders, failed.Digest)
 		var err error
 		if render, err = r.load(ctx, failed); errors.Is(err, errInputsChanged) {
 			r.finish(ctx, failed, meta.ResultSuperseded, failed.Reason, failed.Message+"; it is not tried again, because "+errInputsChanged.Error())
