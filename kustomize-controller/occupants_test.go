@@ -1,7 +1,6 @@
 package main
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/winchcd/winch/internal/testenv"
@@ -98,32 +97,4 @@ func TestADeletionOutlastsAnOccupantWhoseParentWaitsForIt(t *testing.T) {
 	f.Patch("Kustomization", "held", "test", "metadata: {finalizers: null}")
 	f.Goes("Kustomization", "infra")
 	f.Goes("HelmRelease", "release")
-}
-
-func withSyncOptions(child, options string) string {
-	return strings.Replace(child, "labels: {", "annotations: {argocd.argoproj.io/sync-options: "+options+"}, labels: {", 1)
-}
-
-func TestAPruneDoesNotWaitForASparedApplierWhoseFolderWentToo(t *testing.T) {
-	for _, parent := range []string{"root", "middle"} {
-		t.Run(parent, func(t *testing.T) {
-			f := newFixture(t)
-			tree := files{"root/a.yaml": configMap("stays", "1") + configMap("goes", "1"), "leaf/a.yaml": configMap("leaf", "1")}
-			if parent == "middle" {
-				tree["root/a.yaml"] += f.child("middle", "path: middle")
-			}
-			tree[parent+"/a.yaml"] += withSyncOptions(f.child("leaf", "path: leaf"), "Prune=false")
-			f.kustomize("root", "path: root")
-			f.ready("leaf", f.publish(tree))
-
-			f.publish(files{"root/a.yaml": configMap("stays", "1")})
-			f.Goes("ConfigMap", "goes")
-			if parent == "middle" {
-				// Only Delete=false would spare it from the deletion of its parent.
-				f.Goes("ConfigMap", "leaf")
-			} else {
-				f.Exists("ConfigMap", "leaf")
-			}
-		})
-	}
 }

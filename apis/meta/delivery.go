@@ -224,6 +224,10 @@ type BrokenRender struct {
 	// +optional
 	Files string `json:"files,omitempty"`
 
+	// PathMissing is true if its only folder does not exist, so that nothing can have moved there.
+	// +optional
+	PathMissing bool `json:"pathMissing,omitempty"`
+
 	// Since is when the source stored the first artifact with these files.
 	Since metav1.Time `json:"since"`
 

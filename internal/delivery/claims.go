@@ -28,6 +28,8 @@ type Neighbour struct {
 	Leaving bool
 	// Parent applied it, and may delete it. It is zero if there is none.
 	Parent inventory.ID
+	// Spared is true if it asks to outlive its place in a parent, or the parent itself.
+	Spared bool
 	// Cascades is true if its objects are deleted with it.
 	Cascades bool
 	// SameCluster is true if it applies to this applier's cluster.
@@ -142,9 +144,8 @@ func (all Neighbours) doomed(n Neighbour, stale inventory.Set) bool {
 	}
 	for range all {
 		if _, pruned := stale[n.ID.Key()]; pruned || n.Deleted {
-			// One that asks to be left in place has no Parent, and lives on unless its folder went too.
-			livesOn := n.Parent == inventory.ID{} && (n.Status.Claims == nil || n.Status.Claims.Broken == nil)
-			return (n.Deleted || (!livesOn && all.claimant(n.ID) == "")) && !slices.ContainsFunc(below, takenOver)
+			// One that asks to be left in place has no Parent.
+			return (n.Deleted || (n.Parent != inventory.ID{} && all.claimant(n.ID) == "")) && !slices.ContainsFunc(below, takenOver)
 		}
 		i := slices.IndexFunc(all, func(other Neighbour) bool { return other.ID == n.Parent })
 		if i < 0 || !all[i].Cascades || (!all[i].Deleted && all[i].Parent == inventory.ID{}) {
@@ -153,6 +154,15 @@ func (all Neighbours) doomed(n Neighbour, stale inventory.Set) bool {
 		below, n = append(below, n), all[i]
 	}
 	return false
+}
+
+// abandoned reports whether n is left in place, and no applier that lives on wants it, so that none will change its path.
+// own is this applier's status.
+func (all Neighbours) abandoned(n Neighbour, own *meta.Delivery, stale inventory.Set) bool {
+	if _, pruned := stale[n.ID.Key()]; !n.Spared || (!pruned && Claims(own, n.ID)) {
+		return false
+	}
+	return !slices.ContainsFunc(all, func(other Neighbour) bool { return Claims(other.Status, n.ID) && !all.doomed(other, stale) })
 }
 
 // hasTaken reports whether a neighbour has applied an object, though perhaps without relabelling it.
@@ -231,7 +241,7 @@ func appliersOf(render *Render) string {
 
 // PublishBroken tells the neighbours that source could not be rendered. checksum
 // covers every file that the render could read, and is "" if they cannot be had. packed is as in Input.
-func PublishBroken(status *meta.Delivery, source *meta.Artifact, packed string, generation int64, checksum func() string) {
+func PublishBroken(status *meta.Delivery, source *meta.Artifact, packed string, generation int64, pathMissing bool, checksum func() string) {
 	const keptArtifacts = 10
 	if status.Claims == nil {
 		status.Claims = &meta.Claims{}
@@ -239,11 +249,13 @@ func PublishBroken(status *meta.Delivery, source *meta.Artifact, packed string, 
 	claims, broken := status.Claims, status.Claims.Broken
 	claims.Revision = source.Revision
 	if broken != nil && claims.Generation == generation && claims.Artifact == source.Digest && broken.Files != "" {
+		broken.PathMissing = broken.PathMissing || pathMissing
 		return
 	}
 	if files := checksum(); broken == nil || files == "" || files != broken.Files {
 		broken = &meta.BrokenRender{Files: files, Since: source.LastUpdateTime}
 	}
+	broken.PathMissing = pathMissing
 	broken.Artifacts = slices.Compact(slices.Insert(broken.Artifacts[:min(len(broken.Artifacts), keptArtifacts-1)], 0, cmp.Or(packed, source.Digest)))
 	claims.Artifact, claims.Generation, claims.Broken = source.Digest, generation, broken
 }

@@ -199,7 +199,7 @@ func (r *run) awaited(neighbours Neighbours, stale inventory.Set) (awaited []str
 	}
 	obstacles, allStuck := inventory.Set{}, len(awaited) == 0
 	for _, n := range neighbours {
-		if (!n.SameOrigin && !n.Successor) || n.Suspended || r.hasSpoken(n) || neighbours.doomed(n, stale) {
+		if (!n.SameOrigin && !n.Successor) || n.Suspended || r.hasSpoken(n, neighbours, stale) || neighbours.doomed(n, stale) {
 			continue
 		}
 		awaited = append(awaited, n.nameAndObstacle())
@@ -223,7 +223,7 @@ func (r *run) awaited(neighbours Neighbours, stale inventory.Set) (awaited []str
 }
 
 // hasSpoken reports whether a neighbour's claims at this revision are known, or cannot have changed.
-func (r *run) hasSpoken(n Neighbour) bool {
+func (r *run) hasSpoken(n Neighbour, all Neighbours, stale inventory.Set) bool {
 	claims := n.Status.Claims
 	switch {
 	case n.Successor && (claims == nil || claims.Generation != n.Generation || claims.Broken != nil):
@@ -237,6 +237,8 @@ func (r *run) hasSpoken(n Neighbour) bool {
 		return false
 	case claims.Broken == nil:
 		return !claims.ChangesAppliers
+	case claims.Broken.PathMissing && all.abandoned(n, r.Status, stale):
+		return true
 	case r.Status.Claims == nil || r.Status.Claims.Whole == nil:
 		return false
 	}

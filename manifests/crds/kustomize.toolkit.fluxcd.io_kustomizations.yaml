@@ -643,6 +643,10 @@ spec:
                         description: Files is a checksum of every file that the render
                           could read, if that is known.
                         type: string
+                      pathMissing:
+                        description: PathMissing is true if its only folder does not
+                          exist, so that nothing can have moved there.
+                        type: boolean
                       since:
                         description: Since is when the source stored the first artifact
                           with these files.

@@ -21,6 +21,7 @@ import (
 	"github.com/winchcd/winch/internal/events"
 	"github.com/winchcd/winch/internal/kustomization"
 	"github.com/winchcd/winch/internal/lifecycle"
+	"github.com/winchcd/winch/internal/render"
 )
 
 // Each purpose's last render is remembered apart.
@@ -44,7 +45,8 @@ func (h *host) renderHead(ctx context.Context, inputs *found, in *delivery.Input
 		h.state.head, h.rendered = in.Head, result
 		return
 	}
-	delivery.PublishBroken(&status.Delivery, in.Source, in.Packed, h.app.Generation, func() string {
+	pathMissing := errors.Is(err, render.ErrPathNotFound) && len(h.app.Spec.AllSources()) == 1
+	delivery.PublishBroken(&status.Delivery, in.Source, in.Packed, h.app.Generation, pathMissing, func() string {
 		if errors.Is(err, errDownload) {
 			return ""
 		}

@@ -106,8 +106,18 @@ func (all family) isListed(member client.Object) bool {
 // deleterOf returns the parent of an object, unless that asks to be left in place. Only pruner's own
 // children would go by a prune. The others would go with their parent.
 func (all family) deleterOf(member, pruner client.Object) inventory.ID {
-	if parent := all.parentOf(member); parent != nil && !plan.SparedByOptions(member, parent.GetUID() != pruner.GetUID() || parent.GetDeletionTimestamp() != nil) {
-		return idOf(kindOf(parent), parent)
+	parent := all.parentOf(member)
+	if parent == nil {
+		return inventory.ID{}
 	}
-	return inventory.ID{}
+	own := parent.GetUID() == pruner.GetUID()
+	if plan.SparedByOptions(member, !own || parent.GetDeletionTimestamp() != nil) || (!own && !all.isListed(member)) {
+		return inventory.ID{}
+	}
+	return idOf(kindOf(parent), parent)
+}
+
+// isSpared reports whether an Application that another applied asks to outlive its place in that one, or that one itself.
+func isSpared(a *app) bool {
+	return a.Labels[argov1.NameLabel] != "" && metav1.GetControllerOfNoCopy(a) == nil && (plan.SparedByOptions(a, false) || plan.SparedByOptions(a, true))
 }

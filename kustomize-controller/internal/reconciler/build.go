@@ -98,7 +98,7 @@ func (h *host) publishBroken(ctx context.Context, source *meta.Artifact, cause e
 		return
 	}
 	k := h.pass.Object
-	delivery.PublishBroken(&k.Status.Delivery, source, "", k.Generation, func() string {
+	delivery.PublishBroken(&k.Status.Delivery, source, "", k.Generation, errors.Is(cause, render.ErrPathNotFound), func() string {
 		if errors.Is(cause, errDownload) {
 			return ""
 		}

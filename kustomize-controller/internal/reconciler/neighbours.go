@@ -55,10 +55,16 @@ func isSpared(object client.Object, parentDeleted bool) bool {
 // deleterOf returns the parent of k, unless k asks to be left in place. Only pruner's own
 // children would go by a prune. The others would go with their parent.
 func (all family) deleterOf(k, pruner *kustomization) inventory.ID {
-	if parent := all[parentOf(k)]; parent != nil && !isSpared(k, parent.UID != pruner.UID || !parent.DeletionTimestamp.IsZero()) {
-		return idOf(parent)
+	parent := all[parentOf(k)]
+	if parent == nil {
+		return inventory.ID{}
 	}
-	return inventory.ID{}
+	// One that was left in place still has its parent's labels.
+	own := parent.UID == pruner.UID
+	if isSpared(k, !own || !parent.DeletionTimestamp.IsZero()) || (!own && !delivery.Lists(&parent.Status.Delivery, idOf(k).Key())) {
+		return inventory.ID{}
+	}
+	return idOf(parent)
 }
 
 func cascades(k *kustomization) bool { return !k.Spec.Suspend && deletesObjects(k) }
@@ -183,6 +189,7 @@ func (h *host) Neighbours(ctx context.Context, from *meta.Artifact) (delivery.Ne
 			SameSource: sameOrigin && sameCluster && theirs == own,
 			Due:        due, Behind: behind, Obstacles: tracer.obstacles(ctx, all, theirs, own),
 			Parent: all.deleterOf(other, k), Cascades: cascades(other),
+			Spared:    parentOf(other).Name != "" && (isSpared(other, false) || isSpared(other, true)),
 			Successor: sameCluster && succeeds(other, k), Ancestor: all.descends(k, other), Descendant: all.descends(other, k),
 		})
 	}
