@@ -175,7 +175,11 @@ func TestStreamsFollowChangesAndEndWithTheirRights(t *testing.T) {
 	f.Remove("RoleBinding", "viewer")
 	next("the removal", func(m *pb.WatchApplicationsResponse) bool { return len(m.Removed) == 1 })
 	testenv.Eventually(t, func() error { return testenv.Want(!one.Receive(), "the end of the application's stream") })
-	f.refused(one.Err(), connect.CodePermissionDenied, "may not read")
+	// A removal between two reviews of one check looks like a change of rights, and the next call is refused.
+	if err = one.Err(); connect.CodeOf(err) == connect.CodeAborted {
+		_, err = viewer.GetApplication(t.Context(), &pb.GetApplicationRequest{Ref: shop})
+	}
+	f.refused(err, connect.CodePermissionDenied, "may not read")
 
 	f.Remove("ServiceAccount", "viewer")
 	testenv.Eventually(t, func() error { return testenv.Want(!list.Receive(), "the end of the list's stream") })
