@@ -150,17 +150,22 @@ func (w Writer) rebind(ctx context.Context, d *Draft, live, next *unstructured.U
 		return nil, err
 	}
 	// An interrupt must not come between the deletion and what follows it.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	uninterrupted := func() (context.Context, context.CancelFunc) {
+		return context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	}
+	deleting, cancel := uninterrupted()
 	defer cancel()
 	read := &metav1.Preconditions{UID: new(live.GetUID()), ResourceVersion: new(live.GetResourceVersion())}
-	if err := d.api(w.Cluster).Delete(ctx, d.Name, metav1.DeleteOptions{Preconditions: read, DryRun: dryRun}); err != nil {
+	if err := d.api(w.Cluster).Delete(deleting, d.Name, metav1.DeleteOptions{Preconditions: read, DryRun: dryRun}); err != nil {
 		return nil, err
 	}
 	createAgain := func(object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 		object = object.DeepCopy()
 		object.SetUID("")
 		object.SetResourceVersion("")
-		return w.create(ctx, d, object, dryRun)
+		creating, cancel := uninterrupted()
+		defer cancel()
+		return w.create(creating, d, object, dryRun)
 	}
 	created, err := createAgain(next)
 	switch {
