@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/internal/testenv"
 )
@@ -110,6 +111,25 @@ func TestASparedApplierThatItsParentStillWantsIsAwaitedWithoutItsFolder(t *testi
 			delete(tree, "leaf/a.yaml")
 			tree["root/a.yaml"] = strings.Replace(tree["root/a.yaml"], configMap("x", "1"), "", 1)
 			f.awaitsLeaf(f.publish(tree))
+			f.Exists("ConfigMap", "x")
+		})
+	}
+}
+
+func TestASparedApplierWhoseParentCannotBeSeenIsAwaitedWithoutItsFolder(t *testing.T) {
+	for name, labels := range map[string]string{
+		"in a hub":        kustomizev1.NameLabel + ": on-the-hub, " + kustomizev1.NamespaceLabel + ": fleet",
+		"of another kind": kustomizev1.NameLabel + ": root, " + kustomizev1.NamespaceLabel + ": '@ns@', " + argov1.NameLabel + ": heir",
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := newFixture(t)
+			f.kustomize("root", "path: root")
+			f.kustomize("leaf", "path: leaf")
+			f.Patch("Kustomization", "leaf", "parent", "metadata: {labels: {"+labels+"}, annotations: {"+kustomizev1.PruneKey+": disabled}}")
+			revision := f.publish(files{"root/a.yaml": configMap("stays", "1") + configMap("x", "1"), "leaf/a.yaml": configMap("leaf", "1")})
+			f.ready("leaf", revision)
+			f.ready("root", revision)
+			f.awaitsLeaf(f.publish(files{"root/a.yaml": configMap("stays", "1"), "renamed/a.yaml": configMap("leaf", "1") + configMap("x", "1")}))
 			f.Exists("ConfigMap", "x")
 		})
 	}

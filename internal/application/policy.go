@@ -63,6 +63,13 @@ func (s *Settings) Rules(app *argov1.Application, controlNamespace string) (Rule
 	return Rules{Policy: policy, Judge: s.judge, Fingerprint: fingerprint}, nil
 }
 
+// Spares reports whether app leaves one of its objects in place when it prunes it, or is itself deleted.
+func Spares(app *argov1.Application, object metav1.Object, appDeleted bool) bool {
+	// NewRules reports a mistake in the options.
+	options, _ := syncOptions(app)
+	return (&plan.Policy{Application: &plan.Application{Options: options}}).Spares(object, appDeleted)
+}
+
 func syncOptions(app *argov1.Application) (plan.SyncOptions, error) {
 	if app.Spec.SyncPolicy == nil {
 		return plan.SyncOptions{}, nil

@@ -28,7 +28,8 @@ type Neighbour struct {
 	Leaving bool
 	// Parent applied it, and may delete it. It is zero if there is none.
 	Parent inventory.ID
-	// Spared is true if it asks to outlive its place in a parent, or the parent itself.
+	// Spared is true if it outlives its place in its parent, or the parent itself. It is false if
+	// the parent cannot be seen, as in another cluster, since that one may still want it.
 	Spared bool
 	// Cascades is true if its objects are deleted with it.
 	Cascades bool

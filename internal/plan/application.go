@@ -96,11 +96,7 @@ func (p *Policy) IsHook(live *unstructured.Unstructured) bool {
 }
 
 func (p *Policy) applicationRemoval(live *unstructured.Unstructured, ownerDeleted bool) Removal {
-	switch {
-	// Argo CD does not track a CRD, so it never deletes one.
-	case inventory.IDOf(live).IsCRD() || p.Application.Tracking.disowns(live):
-		return NotOurs
-	case p.Undeletable(live) || (ownerDeleted && KeptByHelm(live)):
+	if p.Undeletable(live) || (ownerDeleted && KeptByHelm(live)) {
 		return Spared
 	}
 	// This reading forgives the case of a mark that was typed by hand.

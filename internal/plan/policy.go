@@ -63,9 +63,23 @@ const (
 
 // RemovalOf reads a live object's labels and options.
 func (p *Policy) RemovalOf(live *unstructured.Unstructured, ownerDeleted bool) Removal {
-	switch {
-	case p.OwnerOf(live) != p.Owner:
+	// Argo CD does not track a CRD, so it never deletes one.
+	if p.OwnerOf(live) != p.Owner || (p.Application != nil && (inventory.IDOf(live).IsCRD() || p.Application.Tracking.disowns(live))) {
 		return NotOurs
+	}
+	return p.removalOfOwn(live, ownerDeleted)
+}
+
+// Spares reports whether one of the applier's own objects is kept from a prune, or from the deletion of the applier.
+func (p *Policy) Spares(object metav1.Object, ownerDeleted bool) bool {
+	marks := &unstructured.Unstructured{}
+	marks.SetLabels(object.GetLabels())
+	marks.SetAnnotations(object.GetAnnotations())
+	return p.removalOfOwn(marks, ownerDeleted) == Spared
+}
+
+func (p *Policy) removalOfOwn(live *unstructured.Unstructured, ownerDeleted bool) Removal {
+	switch {
 	case p.Application != nil:
 		return p.applicationRemoval(live, ownerDeleted)
 	case p.Release != nil && KeptByHelm(live):
@@ -94,11 +108,6 @@ func RemovalByOptions(options string, ownerDeleted bool) Removal {
 		return NeedsConfirmation
 	}
 	return Removable
-}
-
-// SparedByOptions reports whether an object's own sync options keep it from a prune, or from the deletion of its applier.
-func SparedByOptions(object metav1.Object, ownerDeleted bool) bool {
-	return RemovalByOptions(object.GetAnnotations()[meta.SyncOptionsAnnotation], ownerDeleted) == Spared
 }
 
 // Undeletable reports whether a live object asks never to be deleted.

@@ -11,9 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	helmv2 "github.com/winchcd/winch/apis/helm/v2"
+	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
+	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
-	"github.com/winchcd/winch/internal/plan"
 )
 
 // family is every Application and ApplicationSet, in any shard, straight from the cache. None may be changed.
@@ -90,7 +92,7 @@ func (all family) leaving(member client.Object) bool {
 	for i, each := range line {
 		if each.GetDeletionTimestamp() != nil {
 			return !slices.ContainsFunc(line[:i], func(below client.Object) bool { return !all.isListed(below) })
-		} else if !deletesChildren(all.parentOf(each)) || plan.SparedByOptions(each, true) {
+		} else if !deletesChildren(all.parentOf(each)) || all.isSpared(each, true) {
 			return false
 		}
 	}
@@ -111,13 +113,18 @@ func (all family) deleterOf(member, pruner client.Object) inventory.ID {
 		return inventory.ID{}
 	}
 	own := parent.GetUID() == pruner.GetUID()
-	if plan.SparedByOptions(member, !own || parent.GetDeletionTimestamp() != nil) || (!own && !all.isListed(member)) {
+	if all.isSpared(member, !own || parent.GetDeletionTimestamp() != nil) || (!own && !all.isListed(member)) {
 		return inventory.ID{}
 	}
 	return idOf(kindOf(parent), parent)
 }
 
-// isSpared reports whether an Application that another applied asks to outlive its place in that one, or that one itself.
-func isSpared(a *app) bool {
-	return a.Labels[argov1.NameLabel] != "" && metav1.GetControllerOfNoCopy(a) == nil && (plan.SparedByOptions(a, false) || plan.SparedByOptions(a, true))
+// isSpared reports whether an object that an Application applied outlives its place in that one, or that one itself.
+func (all family) isSpared(member client.Object, parentDeleted bool) bool {
+	parent, isApp := all.parentOf(member).(*app)
+	return isApp && application.Spares(parent, member, parentDeleted)
+}
+
+func hasOtherKindOfParent(a *app) bool {
+	return a.Labels[kustomizev1.NameLabel] != "" || a.Labels[helmv2.NameLabel] != ""
 }

@@ -10,10 +10,11 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
+	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
@@ -49,7 +50,11 @@ func parentOf(object client.Object) types.NamespacedName {
 
 // isSpared reports whether an applier asks to outlive its place in its parent, or the parent itself.
 func isSpared(object client.Object, parentDeleted bool) bool {
-	return plan.Undeletable(metadataOf(object)) || plan.SparedByOptions(object, parentDeleted)
+	return new(plan.Policy).Spares(object, parentDeleted)
+}
+
+func hasOtherKindOfParent(k *kustomization) bool {
+	return k.Labels[argov1.NameLabel] != "" || k.Labels[helmv2.NameLabel] != ""
 }
 
 // deleterOf returns the parent of k, unless k asks to be left in place. Only pruner's own
@@ -105,13 +110,6 @@ func (all family) descends(object client.Object, ancestor *kustomization) bool {
 		object = parent
 	}
 	return false
-}
-
-func metadataOf(applied client.Object) *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	object.SetLabels(applied.GetLabels())
-	object.SetAnnotations(applied.GetAnnotations())
-	return object
 }
 
 // depths returns the length of the longest chain of dependencies below each Kustomization.
@@ -189,7 +187,7 @@ func (h *host) Neighbours(ctx context.Context, from *meta.Artifact) (delivery.Ne
 			SameSource: sameOrigin && sameCluster && theirs == own,
 			Due:        due, Behind: behind, Obstacles: tracer.obstacles(ctx, all, theirs, own),
 			Parent: all.deleterOf(other, k), Cascades: cascades(other),
-			Spared:    parentOf(other).Name != "" && (isSpared(other, false) || isSpared(other, true)),
+			Spared:    all[parentOf(other)] != nil && !hasOtherKindOfParent(other) && (isSpared(other, false) || isSpared(other, true)),
 			Successor: sameCluster && succeeds(other, k), Ancestor: all.descends(k, other), Descendant: all.descends(other, k),
 		})
 	}
