@@ -160,19 +160,23 @@ func (w *world) await(what string, check func(*kustomizev1.Kustomization) bool) 
 	return k
 }
 
-// holds checks that the cluster has exactly the named ConfigMaps, and returns their UIDs.
-func (w *world) holds(names ...string) map[string]types.UID {
+// holds checks that the cluster has the named ConfigMaps, waits until it has no other, and returns their UIDs.
+// A prune may follow Ready, but what is wanted must never be missing.
+func (w *world) holds(names ...string) (uids map[string]types.UID) {
 	w.Helper()
-	var list corev1.ConfigMapList
-	w.must(w.env.Client.List(w.Context(), &list, client.InNamespace("default")))
-	var got []string
-	uids := map[string]types.UID{}
-	for _, item := range list.Items {
-		got, uids[item.Name] = append(got, item.Name), item.UID
-	}
-	if !slices.Equal(got, names) {
-		w.Fatalf("the cluster holds %v, want %v", got, names)
-	}
+	testenv.Eventually(w.T, func() error {
+		var list corev1.ConfigMapList
+		w.must(w.env.Client.List(w.Context(), &list, client.InNamespace("default")))
+		var got []string
+		uids = map[string]types.UID{}
+		for _, item := range list.Items {
+			got, uids[item.Name] = append(got, item.Name), item.UID
+		}
+		if slices.ContainsFunc(names, func(name string) bool { return uids[name] == "" }) {
+			w.Fatalf("the cluster holds %v, want %v", got, names)
+		}
+		return testenv.Want(len(got) == len(names), "only %v, not %v", names, got)
+	})
 	return uids
 }
 
