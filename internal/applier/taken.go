@@ -42,3 +42,10 @@ func (r *Runtime) TakenFrom(ownKind string) func(context.Context, *unstructured.
 		return false, nil
 	}
 }
+
+// NamesOtherKind reports whether an object's labels name an applier of another kind than ownKind.
+func NamesOtherKind(object client.Object, ownKind string) bool {
+	return slices.ContainsFunc(applierKinds(), func(kind applierKind) bool {
+		return kind.id.Kind != ownKind && object.GetLabels()[kind.labels.Name] != ""
+	})
+}

@@ -11,8 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
-	helmv2 "github.com/winchcd/winch/apis/helm/v2"
-	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/internal/application"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
@@ -123,8 +121,4 @@ func (all family) deleterOf(member, pruner client.Object) inventory.ID {
 func (all family) isSpared(member client.Object, parentDeleted bool) bool {
 	parent, isApp := all.parentOf(member).(*app)
 	return isApp && application.Spares(parent, member, parentDeleted)
-}
-
-func hasOtherKindOfParent(a *app) bool {
-	return a.Labels[kustomizev1.NameLabel] != "" || a.Labels[helmv2.NameLabel] != ""
 }

@@ -115,7 +115,7 @@ func (h *host) neighbour(all family, other *app, server string, ours map[origin]
 		SameOrigin: sameOrigin && (sameCluster || (server == argov1.LocalServer && mayMakeApplications(other, h.control.Name))),
 		Parent:     all.deleterOf(other, h.app), Cascades: cascades(other), Ancestor: all.descends(h.app, other), Descendant: all.descends(other, h.app),
 		Successor: (sameCluster || server == "") && sibling && h.isRenamedTo(other),
-		Spared:    !hasOtherKindOfParent(other) && (all.isSpared(other, false) || all.isSpared(other, true)),
+		Spared:    !applier.NamesOtherKind(other, argov1.ApplicationKind) && (all.isSpared(other, false) || all.isSpared(other, true)),
 	}
 	if own, others := h.app.Spec.AllSources(), other.Spec.AllSources(); len(own) == 1 && len(others) == 1 {
 		n.SameSource = sameCluster && related && own[0].Chart == "" && originOf(own[0]) == originOf(others[0]) && !isShutOut(other)

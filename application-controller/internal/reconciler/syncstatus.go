@@ -120,7 +120,7 @@ func (h *host) results(sync *meta.SyncRecord, outcome delivery.Outcome, earlier 
 		}
 	}
 	for _, result := range earlier {
-		id := inventory.ID{Group: result.Group, Kind: result.Kind, Namespace: result.Namespace, Name: result.Name}
+		id := inventory.IDOfResource(result.Resource)
 		if _, noted := known[id]; !noted && (result.Status == argov1.ResultSynced || result.Status == argov1.ResultPruned) {
 			known[id] = result
 		}

@@ -13,11 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	argov1 "github.com/winchcd/winch/apis/argo/v1alpha1"
-	helmv2 "github.com/winchcd/winch/apis/helm/v2"
 	kustomizev1 "github.com/winchcd/winch/apis/kustomize/v1"
 	"github.com/winchcd/winch/apis/meta"
 	sourcev1 "github.com/winchcd/winch/apis/source/v1"
+	"github.com/winchcd/winch/internal/applier"
 	"github.com/winchcd/winch/internal/apply"
 	"github.com/winchcd/winch/internal/delivery"
 	"github.com/winchcd/winch/internal/inventory"
@@ -51,10 +50,6 @@ func parentOf(object client.Object) types.NamespacedName {
 // isSpared reports whether an applier asks to outlive its place in its parent, or the parent itself.
 func isSpared(object client.Object, parentDeleted bool) bool {
 	return new(plan.Policy).Spares(object, parentDeleted)
-}
-
-func hasOtherKindOfParent(k *kustomization) bool {
-	return k.Labels[argov1.NameLabel] != "" || k.Labels[helmv2.NameLabel] != ""
 }
 
 // deleterOf returns the parent of k, unless k asks to be left in place. Only pruner's own
@@ -187,7 +182,8 @@ func (h *host) Neighbours(ctx context.Context, from *meta.Artifact) (delivery.Ne
 			SameSource: sameOrigin && sameCluster && theirs == own,
 			Due:        due, Behind: behind, Obstacles: tracer.obstacles(ctx, all, theirs, own),
 			Parent: all.deleterOf(other, k), Cascades: cascades(other),
-			Spared:    all[parentOf(other)] != nil && !hasOtherKindOfParent(other) && (isSpared(other, false) || isSpared(other, true)),
+			Spared: all[parentOf(other)] != nil && !applier.NamesOtherKind(other, kustomizev1.KustomizationKind) &&
+				(isSpared(other, false) || isSpared(other, true)),
 			Successor: sameCluster && succeeds(other, k), Ancestor: all.descends(k, other), Descendant: all.descends(other, k),
 		})
 	}
